@@ -1,0 +1,39 @@
+"""The command line: arguments and printing. Commands import what they need when they run."""
+
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from echoform.errors import EchoformError
+
+UNUSABLE_INPUT = 2
+INTERRUPTED = 130
+
+app = App(
+    name="echoform",
+    help="Sense people with radio.",
+    default_parameter=Parameter(negative=()),
+    help_format="plaintext",
+    result_action="return_value",
+)
+app.command("echoform.cli.demo:demo", name="demo", help="Simulate a scene and run a model on it.")
+app.command("echoform.cli.pose:app", name="pose", help="Dense body pose from WiFi.")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit status."""
+    try:
+        status = app(arguments, exit_on_error=False)
+    except CycloptsError:  # cyclopts has printed it
+        return UNUSABLE_INPUT
+    except (EchoformError, OSError) as error:
+        from echoform.cli.output import printable
+
+        if isinstance(error, OSError) and error.filename:
+            error = EchoformError(error.strerror or "it cannot be used", path=error.filename)
+        print(f"echoform: {printable(str(error))}", file=sys.stderr)
+        return UNUSABLE_INPUT
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    return status if isinstance(status, int) else 0

@@ -1,0 +1,110 @@
+"""What a WiFi parser is and what it returns. Files and live streams use the same parsers."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+import numpy as np
+
+from echoform.capture import WifiRadio
+from echoform.options import ReadOptions
+
+
+@dataclass(frozen=True, eq=False)
+class Tones:
+    """The subcarriers of one kind of packet. Build each once: they are compared by identity."""
+
+    indices: np.ndarray  # true indices, ascending
+    usable: np.ndarray | bool = True  # False where the value is a null, a blank pilot or junk
+    spacing: float = 312.5e3  # Hz
+
+
+@dataclass
+class Group:
+    """Packets of a batch that share their subcarriers and antennas."""
+
+    rows: np.ndarray  # where they stand in the batch, ascending
+    parts: np.ndarray  # [packet, subcarrier, rx, tx, (real, imaginary)] in the file's own type
+    tones: Tones
+    first_rx: int = 0
+    first_tx: int = 0
+    rx_step: int = 1  # 2 for antennas A and C
+
+    @property
+    def antennas(self) -> tuple[slice, slice]:
+        rx, tx = self.parts.shape[2:4]
+        last_rx = self.first_rx + (rx - 1) * self.rx_step
+        return (
+            slice(self.first_rx, last_rx + 1, self.rx_step),
+            slice(self.first_tx, self.first_tx + tx),
+        )
+
+
+@dataclass
+class Batch:
+    """The packets in one stretch of bytes."""
+
+    clock: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))  # ns, unwrapped
+    groups: list[Group] = field(default_factory=list)
+    fields: dict[str, np.ndarray] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.clock)
+
+
+class Parser(ABC):
+    """Turns bytes into packets. How the bytes are divided between calls makes no difference."""
+
+    FORMAT: ClassVar[str]
+    radio: WifiRadio
+
+    def __init__(self, options: ReadOptions | None = None):
+        self.options = options or ReadOptions()
+        self.skipped: Counter[str] = Counter()
+        self.notes: dict[str, None] = {}  # an ordered set
+        self._last_count: int | None = None
+
+    @abstractmethod
+    def feed(self, data: bytes, last: bool = False) -> Batch:
+        """The packets that `data` completes. With `last`, nothing is held back for more bytes."""
+
+    def skip(self, reason: str, count: int | np.integer = 1) -> None:
+        if count:
+            self.skipped[reason] += int(count)
+
+    def note(self, text: str) -> None:
+        self.notes[text] = None
+
+    def unwrap_clock(self, microseconds: np.ndarray) -> np.ndarray:
+        """Nanoseconds from a 32-bit counter: each step is the shorter way round."""
+        counts = microseconds.astype(np.int64) % 2**32
+        if not len(counts):
+            return counts
+        previous = int(counts[0]) if self._last_count is None else self._last_count
+        steps = np.diff(counts, prepend=previous).astype(np.int32)
+        counts = previous + np.cumsum(steps, dtype=np.int64)
+        self._last_count = int(counts[-1])
+        return counts * 1000
+
+
+def by_kind(*keys: np.ndarray) -> Iterator[tuple[list[int], np.ndarray]]:
+    """Each combination of values that occurs, with the rows that have it."""
+    if not len(keys[0]):
+        return
+    varying = [key for key in keys if (key != key[0]).any()]
+    order = np.lexsort(varying) if varying else np.arange(len(keys[0]))
+    changes = np.zeros(len(order) - 1, bool)
+    for key in varying:
+        changes |= key[order[1:]] != key[order[:-1]]
+    for rows in np.split(order, np.flatnonzero(changes) + 1):
+        yield [key[rows[0]].item() for key in keys], rows
+
+
+def mac_names(addresses: np.ndarray) -> np.ndarray:
+    """Rows of six bytes as text."""
+    digits = np.frombuffer("0123456789abcdef".encode("utf-32-le"), "<u4")
+    text = np.full((len(addresses), 17), ord(":"), "<u4")
+    text[:, 0::3], text[:, 1::3] = digits[addresses >> 4], digits[addresses & 15]
+    return text.view("<U17")[:, 0]

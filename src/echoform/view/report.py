@@ -1,0 +1,61 @@
+"""The HTML report that all commands share: one file that makes no outside request."""
+
+from base64 import b64encode
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.resources import files
+from io import BytesIO
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from jinja2 import Environment, StrictUndefined
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True)
+class Table:
+    rows: Sequence[Sequence[object]]
+    header: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Picture:
+    data: bytes  # a PNG or GIF file
+    caption: str
+
+    @property
+    def address(self) -> str:
+        kind = "gif" if self.data.startswith(b"GIF") else "png"
+        return f"data:image/{kind};base64,{b64encode(self.data).decode()}"
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: Sequence[str | Table | Picture]  # a string is a paragraph
+
+
+@dataclass(frozen=True)
+class Report:
+    title: str
+    sections: Sequence[Section]
+    warning: str | None = None  # a banner above everything
+
+    def html(self) -> str:
+        template = files("echoform.view").joinpath("report.html.j2").read_text("utf-8")
+        environment = Environment(
+            autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        )
+        return environment.from_string(template).render(report=self)
+
+    def write(self, path: Path) -> None:
+        """Write to `path` itself; wrap it in `echoform.files.writing` to make that atomic."""
+        path.write_text(self.html(), "utf-8", errors="replace")
+
+
+def figure_png(figure: "Figure", dpi: int = 110) -> bytes:
+    buffer = BytesIO()
+    figure.savefig(buffer, format="png", dpi=dpi, metadata={"Software": None})
+    return buffer.getvalue()
