@@ -1,0 +1,65 @@
+"""Irregular packets on an even time grid. Short losses are bridged; long gaps are marked."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from echoform.errors import EchoformError
+
+MAX_SAMPLES = 50_000_000
+
+
+def packet_rate(time: np.ndarray) -> float:
+    """Packets a second that the sender aims for, whatever is lost on the way."""
+    steps = np.sort(np.diff(time))
+    steps = steps[steps > 0]
+    if not len(steps):
+        raise EchoformError(
+            "its packets have no usable times: there is only one, or the clock stands still",
+            "Record again, for longer or with a running clock.",
+        )
+    # The median over time, not over packets, so that bursts do not set the rate.
+    steps = steps[steps <= 10 * np.quantile(steps, 0.95, method="lower")]
+    period = steps[np.searchsorted(np.cumsum(steps), steps.sum() / 2)]
+    for _ in range(3):
+        period = steps.sum() / np.rint(steps / period).sum()
+    return float(1 / period)
+
+
+def longest_bridge(rate: float) -> float:
+    """Seconds without a packet beyond which there is a gap."""
+    return max(0.1, 4.5 / rate)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Sample k lies at `start + k / rate`. Samples in a gap are zero and not `covered`."""
+
+    start: float
+    rate: float
+    values: np.ndarray  # [sample, ...]
+    covered: np.ndarray  # bool [sample]
+
+    @property
+    def time(self) -> np.ndarray:
+        return self.start + np.arange(len(self.values)) / self.rate
+
+
+def resample(time: np.ndarray, values: np.ndarray, rate: float | None = None) -> Grid:
+    """Interpolate between neighbouring packets. `time` ascends; clean the phase first."""
+    rate = rate or packet_rate(time)
+    count = int((time[-1] - time[0]) * rate + 1e-6) + 1
+    if count > min(MAX_SAMPLES, 1000 * len(time)):
+        raise EchoformError(
+            f"its {len(time):,} packets are spread over {time[-1] - time[0]:,.0f} s",
+            "Check the capture's clock, or split it where it pauses.",
+        )
+    ticks = time[0] + np.arange(count) / rate
+    before = np.searchsorted(time, ticks + 1e-9, "right") - 1
+    after = np.minimum(before + 1, len(time) - 1)
+    span, since = time[after] - time[before], ticks - time[before]
+    covered = (span <= longest_bridge(rate)) | (since < 1e-6)
+    share = since / np.maximum(span, 1e-9) * (span > 0)
+    shape = (-1, *[1] * (values.ndim - 1))
+    early, late = ((covered * part).astype(np.float32).reshape(shape) for part in (1 - share, share))
+    return Grid(float(time[0]), rate, early * values[before] + late * values[after], covered)

@@ -1,0 +1,87 @@
+"""What the camera saw, and what a model says: people in pictures."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from echoform.sim.body import KEYPOINTS
+
+
+@dataclass(frozen=True)
+class Surface:
+    """A person's IUV map over their box."""
+
+    origin: tuple[int, int]  # x and y of its first pixel in the picture
+    iuv: np.ndarray  # uint8 [y, x, 3]: part (0 is background), 255 U, 255 V
+
+    @cached_property
+    def mask(self) -> np.ndarray:
+        return self.iuv[..., 0] > 0
+
+
+@dataclass(frozen=True)
+class DenseLabel:
+    """Labelled points on one person, and their outline."""
+
+    points: np.ndarray  # [point, 2], x and y in the picture
+    parts: np.ndarray  # int [point]
+    uv: np.ndarray  # [point, 2], from 0 to 1
+    mask: Surface | None  # only where its part is not zero matters
+
+
+@dataclass(frozen=True)
+class People:
+    """Boxes and keypoints over many frames, ordered by frame."""
+
+    frame: np.ndarray  # int [person]
+    boxes: np.ndarray  # [person, 4]: left, top, right, bottom in pixels
+    keypoints: np.ndarray  # [person, 17, 3]: x, y, and COCO's visibility
+    scores: np.ndarray  # [person]; one for labels
+
+    @classmethod
+    def nobody(cls) -> "People":
+        return cls(np.zeros(0, int), np.zeros((0, 4)), np.zeros((0, len(KEYPOINTS), 3)), np.zeros(0))
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def __getitem__(self, rows: slice | np.ndarray) -> "People":
+        return People(self.frame[rows], self.boxes[rows], self.keypoints[rows], self.scores[rows])
+
+    def rows_of(self, frame: int) -> slice:
+        return slice(*self.frame.searchsorted([frame, frame + 1]))
+
+    def at(self, frame: int) -> "People":
+        return self[self.rows_of(frame)]
+
+    def rearranged(self, sources: np.ndarray) -> "People":
+        """Frame k gets the people of frame `sources[k]`; a negative source gives nobody."""
+        starts, stops = self.frame.searchsorted(sources), self.frame.searchsorted(sources + 1)
+        frame = np.repeat(np.arange(len(sources)), stops - starts)
+        chosen = self[starts[frame] + np.arange(len(frame)) - frame.searchsorted(frame)]
+        return People(frame, chosen.boxes, chosen.keypoints, chosen.scores)
+
+    def scaled(self, x: float, y: float) -> "People":
+        return People(self.frame, self.boxes * [x, y, x, y], self.keypoints * [x, y, 1], self.scores)
+
+
+@dataclass(frozen=True)
+class Labels:
+    time: np.ndarray  # [frame], seconds from the capture's first packet, ascending
+    size: tuple[int, int]  # width and height of the pictures
+    people: People
+    areas: np.ndarray  # [person], pixels
+    crowd: np.ndarray  # bool [person]: a region that is neither learnt nor scored
+    empty: np.ndarray  # bool [frame]: nobody is in the room
+    chart: str | None = None  # of the dense labels
+    dense: Callable[[int], list[DenseLabel | None]] | None = None  # a frame's people, in order
+
+
+def box_areas(boxes: np.ndarray) -> np.ndarray:
+    return (boxes[..., 2] - boxes[..., 0]) * (boxes[..., 3] - boxes[..., 1])
+
+
+def corners_to_coco(boxes: np.ndarray) -> np.ndarray:
+    return np.concatenate([boxes[..., :2], boxes[..., 2:] - boxes[..., :2]], axis=-1)

@@ -1,0 +1,114 @@
+"""A commodity WiFi card: when its packets come, and what it does to the channel it measures."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from echoform.capture import WifiCapture, WifiRadio
+from echoform.dsp.align import align, static_channel
+from echoform.dsp.link import Link
+from echoform.sim.room import Room
+from echoform.sim.wifi_channel import WifiChannel
+
+CHANNEL_6 = 2.437e9
+
+
+@dataclass(frozen=True)
+class Impairments:
+    snr_db: float = 27.0  # against the empty room's mean power
+    loss: float = 0.02
+    jitter: float = 0.7e-3  # s, standard deviation of a packet's time
+    timing_offset: float = 50e-9  # s, the largest error of packet detection
+    gain_step_db: float = 1.0  # gain control moves in steps and overshoots by about one
+    drift_db: float = 0.3  # standard deviation an antenna, between takes
+    drift_degrees: float = 3.0
+    level: float = 28.0  # RMS magnitude that gain control aims for, in counts
+    full_scale: int = 127
+
+
+@dataclass(frozen=True)
+class WifiRig:
+    """A room, and the radio installed in it."""
+
+    channel: WifiChannel
+    radio: WifiRadio
+    subcarriers: np.ndarray
+    static: np.ndarray  # complex [subcarrier, rx, tx], before the chains' offsets
+    chains: np.ndarray  # complex [rx, tx]: the unknown phase of each pair of chains
+    intervals: np.ndarray | None = None  # a real capture's steps between packets, in seconds
+    impairments: Impairments = field(default_factory=Impairments)
+    rate: float = 100.0
+
+    @classmethod
+    def standard(cls, room_number: int = 0) -> "WifiRig":
+        """The Intel 5300 with 3 x 3 antennas at 2.4 GHz and 40 MHz."""
+        radio = WifiRadio("Intel 5300", CHANNEL_6, 40e6, quarter_turn_jumps=True)
+        return cls.install(room_number, radio, np.arange(-58, 59, 4), 3, 3)
+
+    @classmethod
+    def install(
+        cls, room_number: int, radio: WifiRadio, subcarriers: np.ndarray, rx: int, tx: int
+    ) -> "WifiRig":
+        carrier, offsets = radio.carrier or CHANNEL_6, subcarriers * radio.subcarrier_spacing
+        channel = WifiChannel(Room.numbered(room_number), carrier, offsets, rx, tx)
+        rng = np.random.default_rng([room_number, 2])
+        chains = np.outer(*(np.exp(2j * np.pi * rng.random(count)) for count in (rx, tx)))
+        radio = replace(radio, carrier=carrier, full_scale=Impairments.full_scale)
+        return cls(channel, radio, subcarriers, channel.static, chains)
+
+    @classmethod
+    def like(cls, link: Link, room_number: int = 0, carrier: float | None = None) -> "WifiRig":
+        """The radio, packet timing and static channel of a real capture, in a made-up room."""
+        capture = link.capture
+        radio = replace(capture.radio, carrier=carrier or capture.radio.carrier)
+        rig = cls.install(room_number, radio, capture.subcarriers, *capture.csi.shape[2:])
+        real = static_channel(capture.csi, capture.subcarriers, radio.quarter_turn_jumps)
+        # Take the real channel's strongest path for the direct one, so that people shadow it.
+        direct = rig.channel.static_paths[0]
+        real = align(real.reshape(1, len(real), -1, 1), direct.reshape(len(real), -1, 1),
+                     capture.subcarriers, False).reshape(real.shape)  # fmt: skip
+        left, _, right = np.linalg.svd((real * direct.conj()).sum(0))
+        chains = np.exp(1j * np.angle(np.outer(left[:, 0], right[0])))
+        static = real / chains * _rms(rig.static)
+        return replace(rig, static=static, chains=chains, intervals=np.diff(capture.time), rate=link.rate)
+
+    def packet_times(self, seconds: float, rng: np.random.Generator) -> np.ndarray:
+        if self.intervals is None:
+            times = np.arange(int(seconds * self.rate) + 2) / self.rate
+            times = np.sort(times + rng.normal(0, self.impairments.jitter, len(times)))
+            times = times[(rng.random(len(times)) >= self.impairments.loss) | (times == times[0])]
+        else:
+            cycle = np.roll(self.intervals, rng.integers(len(self.intervals)))
+            times = np.r_[0, np.cumsum(np.tile(cycle, int(seconds / cycle.sum()) + 1))]
+        times = np.round(times - times[0], 6)
+        return times[times <= seconds]
+
+    def measure(
+        self, disturbance: np.ndarray, times: np.ndarray, rng: np.random.Generator
+    ) -> WifiCapture:
+        """What the card reports when people add `disturbance` [packet, subcarrier, rx, tx]."""
+        faults, (packets, _, rx, tx) = self.impairments, disturbance.shape
+
+        def drift(count: int) -> np.ndarray:
+            phase = np.radians(rng.normal(0, faults.drift_degrees, count))
+            return 10 ** (rng.normal(0, faults.drift_db, count) / 20) * np.exp(1j * phase)
+
+        chains = self.chains * np.outer(drift(rx), drift(tx)) / _rms(self.static)
+        csi = (disturbance + self.static.astype(np.complex64)) * chains.astype(np.complex64)
+        noise = rng.standard_normal((*csi.shape, 2), np.float32).view(np.complex64)[..., 0]
+        csi += noise * np.float32(10 ** (-faults.snr_db / 20) / np.sqrt(2))
+
+        delay = rng.uniform(-faults.timing_offset, faults.timing_offset, (packets, 1))
+        cycles = rng.random((packets, 1)) - delay * self.channel.offsets
+        turns = rng.integers(4 if self.radio.quarter_turn_jumps else 1, size=(packets, 1, rx))
+        level_db = 20 * np.log10(_rms(csi, axis=(1, 2, 3))) / faults.gain_step_db
+        level_db = np.rint(level_db + rng.normal(0, 0.7, packets)) * faults.gain_step_db
+        gain = faults.level * 10 ** (-level_db / 20)
+        factor = (gain[:, None] * np.exp(2j * np.pi * cycles))[..., None] * 1j**turns
+        csi = np.ascontiguousarray(csi * factor.astype(np.complex64)[..., None])
+        counts = np.rint(csi.view(np.float32)).clip(-faults.full_scale - 1, faults.full_scale)
+        return WifiCapture(counts.view(np.complex64), times, self.subcarriers, self.radio, simulated=True)
+
+
+def _rms(values: np.ndarray, axis: tuple[int, ...] | None = None) -> np.ndarray:
+    return np.sqrt(np.mean(values.real**2 + values.imag**2, axis=axis))
