@@ -14,6 +14,7 @@ import numba
 import numpy as np
 
 from echoform.capture import SPEED_OF_LIGHT
+from echoform.sim.occlusion import lit_shares
 
 SKIN_AT_WIFI = 38.0 - 10.7j  # relative permittivity of dry skin at 2.4 GHz
 
@@ -43,14 +44,25 @@ def scatter(
     receivers: np.ndarray,
     frequency: float,
     reflection: complex,
+    shadow_cell: float | None = None,
 ) -> np.ndarray:
     """The field that each patch of facets sends from each source to each receiver.
 
     `centres` and `area_vectors` are [frame, 3, patch, facet]; the result is complex
     [frame, patch, source, receiver]. A patch is small enough to have one delay a path, from
-    which each waveform is built.
+    which each waveform is built. For a body that can shade itself, give `shadow_cell`: the
+    finest detail of those shadows in metres, about one and a half facets.
     """
-    frames, _, patches, _ = centres.shape
+    frames, _, patches, facets = centres.shape
+    lit, lit_at = np.ones((2, len(sources), patches, facets), _f), np.zeros(frames)
+    if shadow_cell:
+        # Shadows change slowly, so they are found only as often as the body's movement needs.
+        steps = np.linalg.norm(np.diff(centres[..., 0], axis=0), axis=1).max(1, initial=0)
+        travel = np.r_[0, np.cumsum(steps)] // (4 * shadow_cell)
+        keys = np.r_[np.unique(travel, return_index=True)[1], frames - 1]
+        at_keys = (a[keys].reshape(len(keys), 3, -1).astype(_f) for a in (centres, area_vectors))
+        lit = lit_shares(*at_keys, sources.astype(_f), shadow_cell).reshape(-1, *lit.shape[1:])
+        lit_at = np.interp(np.arange(frames), keys, np.arange(len(keys)))
     field = np.empty((frames, patches, len(sources), len(receivers)), np.complex64)
     _sum_facets(
         np.ascontiguousarray(centres, _f),
@@ -58,6 +70,8 @@ def scatter(
         np.vstack([sources, receivers]).astype(_f),
         _f(frequency / SPEED_OF_LIGHT),
         complex(reflection),
+        lit,
+        lit_at,
         field,
     )
     return field
@@ -70,6 +84,8 @@ def _sum_facets(
     ends: np.ndarray,
     cycles_per_metre: np.float32,
     reflection: complex,
+    lit: np.ndarray,
+    lit_at: np.ndarray,
     field: np.ndarray,
 ) -> None:
     frames, patches, sources, receivers = field.shape
@@ -78,10 +94,11 @@ def _sum_facets(
     facing = np.empty((len(ends), facets), _f)  # area times cosine
     scale = 0.5j * cycles_per_metre
     for frame in range(frames):
+        key = min(int(lit_at[frame]), len(lit) - 2)
+        earlier, later, blend = lit[key], lit[key + 1], _f(lit_at[frame] - key)
         for patch in range(patches):
             for end in range(len(ends)):
                 end_x, end_y, end_z = ends[end, 0], ends[end, 1], ends[end, 2]
-                darkest = _f(0) if end < sources else _f(-1e30)
                 for facet in range(facets):
                     x = end_x - centres[frame, 0, patch, facet]
                     y = end_y - centres[frame, 1, patch, facet]
@@ -94,10 +111,15 @@ def _sum_facets(
                         + z * normals[frame, 2, patch, facet]
                     )
                     cos, sin = delay_phasor(distance * cycles_per_metre)
-                    strength = inverse if seen > darkest else _f(0)
-                    real[end, facet], imaginary[end, facet] = strength * cos, strength * sin
+                    real[end, facet], imaginary[end, facet] = inverse * cos, inverse * sin
                     facing[end, facet] = seen
             for source in range(sources):
+                for facet in range(facets):
+                    share = earlier[source, patch, facet]
+                    share += blend * (later[source, patch, facet] - share)
+                    share = share if facing[source, facet] > 0 else _f(0)
+                    real[source, facet] *= share
+                    imaginary[source, facet] *= share
                 for receiver in range(receivers):
                     end = np.uint64(sources + receiver)
                     in_re = in_im = out_re = out_im = _f(0)

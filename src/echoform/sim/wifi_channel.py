@@ -186,6 +186,7 @@ class WifiChannel:
             *np.split(self._images, 2),
             self.carrier,
             reflection_head_on(SKIN_AT_WIFI),
+            shadow_cell=0.045,
         )
         gains = np.repeat(leg_gains.astype(np.complex64), PATCHES_PER_BLOB, axis=1)
         field *= gains[:, :, : len(_NEAR_CELLS), None] * gains[:, :, None, len(_NEAR_CELLS) :]

@@ -1,0 +1,117 @@
+"""From packets to the network's input. Training and prediction both come through here.
+
+Each packet is aligned to the static channel, which is then subtracted. What is left is reduced
+to its principal components, put on the time grid, and passed through causal Doppler filters.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from echoform.capture import WifiCapture
+from echoform.dsp import align
+from echoform.dsp.grid import longest_bridge, resample
+from echoform.dsp.link import Link
+
+FRAME_RATE = 20.0
+COMPONENTS = 48
+# Doppler shift in hertz and window in seconds. The first one keeps people who stand still.
+DOPPLER_BANDS = ((0.0, 0.1), (1.2, 0.8), (3.5, 0.35), (8.0, 0.2), (17.0, 0.12))
+
+
+def doppler_filters(rate: float) -> np.ndarray:
+    """complex [look, sample], oldest sample first: each band below Nyquist, in both directions."""
+    filters = []
+    age = np.arange(max(round(max(window for _, window in DOPPLER_BANDS) * rate), 2))[::-1] / rate
+    for shift, window in DOPPLER_BANDS:
+        if shift >= rate / 2:
+            break
+        # Steep towards the present and gentle towards the past, for little delay.
+        share = np.minimum((age + 0.5 / rate) / max(window, 1 / rate), 1)
+        taper = np.sqrt(share) * (1 - share)
+        for signed in (shift, -shift) if shift else (0,):
+            tone = np.exp(2j * np.pi * signed * age)
+            # Blind to whatever is constant, such as the antennas' drift between takes.
+            tone -= np.average(tone, weights=taper) if shift else 0
+            filters.append(taper * tone / taper.sum())
+    return np.array(filters, np.complex64)
+
+
+@dataclass(frozen=True)
+class Frames:
+    """Frame k stands at k / FRAME_RATE seconds and uses no later packet."""
+
+    looks: np.ndarray  # float32 [frame, look, 2 * component]: real and imaginary, interleaved
+    covered: np.ndarray  # bool [frame]: false in a gap
+
+
+@dataclass(frozen=True)
+class FrontEnd:
+    subcarriers: np.ndarray
+    quarter_turns: bool
+    rate: float
+    references: np.ndarray  # complex [room, subcarrier, rx, tx]: the static channels
+    basis: np.ndarray  # complex [subcarrier * rx * tx, component]
+    filters: np.ndarray  # complex [look, sample]
+
+    @classmethod
+    def fit(
+        cls, references: np.ndarray, samples: Sequence[tuple[WifiCapture, int]], rate: float
+    ) -> "FrontEnd":
+        """Find the components in `samples`: packets, each with the number of its room."""
+        first = samples[0][0]
+        settings = first.subcarriers, first.radio.quarter_turn_jumps
+        residual = np.concatenate([
+            align.align(capture.csi, references[room], *settings) - references[room]
+            for capture, room in samples
+        ]).reshape(-1, references[0].size)  # fmt: skip
+        _, spread, axes = np.linalg.svd(residual / np.sqrt(len(residual)), full_matrices=False)
+        spread = np.maximum(spread[:COMPONENTS], 1e-3 * spread[0] + 1e-9)
+        basis = (axes[:COMPONENTS].conj().T / spread).astype(np.complex64)
+        return cls(*settings, rate, references, basis, doppler_filters(rate))
+
+    def nearest_room(self, capture: WifiCapture) -> tuple[int, float]:
+        """Which static channel fits best, and the share of the power that it leaves unexplained."""
+        distances = [
+            align.distance(capture.csi, reference, self.subcarriers, self.quarter_turns)
+            for reference in self.references
+        ]
+        return int(np.argmin(distances)), min(distances)
+
+    def drift_directions(self) -> np.ndarray:
+        """complex [room, antenna, component]: what a change of one antenna's gain adds."""
+        rooms = []
+        for reference in self.references:
+            rx, tx = reference.shape[1:]
+            masks = [np.eye(rx)[:, None, :, None], np.eye(tx)[:, None, None, :]]
+            changes = np.concatenate([mask * reference for mask in masks]).reshape(rx + tx, -1)
+            flat = reference.ravel()
+            # Alignment takes out what all antennas have in common.
+            changes -= np.outer(changes @ flat.conj() / flat.size, flat)
+            rooms.append(changes @ self.basis)
+        return np.array(rooms, np.complex64)
+
+    def __call__(self, link: Link, room: int) -> Frames:
+        capture, reference = link.capture, self.references[room]
+        aligned = align.align(capture.csi, reference, self.subcarriers, self.quarter_turns)
+        components = aligned.reshape(len(aligned), -1) @ self.basis - reference.ravel() @ self.basis
+        grid = resample(capture.time, components, self.rate)
+
+        times = np.arange(max(int(capture.time[-1] * FRAME_RATE + 1e-6), 0) + 1) / FRAME_RATE
+        newest = capture.time[np.maximum(capture.time.searchsorted(times + 1e-9, "right") - 1, 0)]
+        covered = (newest <= times + 1e-9) & (times - newest <= longest_bridge(self.rate))
+        # Later samples of the grid lean on a packet that has not come yet.
+        last = np.minimum(((newest - grid.start) * self.rate + 1e-6).astype(int), len(grid.values) - 1)
+        covered &= grid.covered[last]
+
+        # Before the start and after a gap, the filters see the first new sample held, not a step.
+        run_start = np.maximum.accumulate(np.where(grid.covered, 0, np.arange(len(grid.values)) + 1))
+        taps = self.filters.shape[1]
+        looks = np.zeros((len(times), len(self.filters), self.basis.shape[1]), np.complex64)
+        window = sliding_window_view(np.arange(1 - taps, len(grid.values)), taps)
+        for frames in np.array_split(np.flatnonzero(covered), len(times) * taps // 20000 + 1):
+            samples = np.maximum(window[last[frames]], run_start[last[frames], None])
+            looks[frames] = self.filters @ grid.values[samples]
+        return Frames(looks.view(np.float32), covered)
