@@ -14,7 +14,7 @@ if TYPE_CHECKING:
         WifiCapture,
         WifiRadio,
     )
-    from echoform.formats import open_capture, read
+    from echoform.formats import open_capture, read, write
 
 __all__ = [
     "CirCapture",
@@ -26,6 +26,7 @@ __all__ = [
     "WifiRadio",
     "open_capture",
     "read",
+    "write",
 ]
 
 
@@ -33,5 +34,5 @@ def __getattr__(name: str) -> Any:
     # Imported on first use, so that printing the help does not wait for NumPy.
     if name not in __all__:
         raise AttributeError(f"module 'echoform' has no attribute {name!r}")
-    home = "formats" if name in ("read", "open_capture") else "capture"
+    home = "formats" if name in ("open_capture", "read", "write") else "capture"
     return getattr(import_module(f"echoform.{home}"), name)

@@ -177,14 +177,18 @@ class WifiCapture(Capture):
     def antennas(self) -> np.ndarray:
         """How many antennas each packet carried, as text: "3x2" is 3 rx by 2 tx."""
         pairs = np.asarray(compact(self.valid).any(axis=1))
-        pairs = np.broadcast_to(pairs, (len(self), *self.csi.shape[2:]))
+        pairs = np.broadcast_to(pairs, (len(pairs), *self.csi.shape[2:]))
         rx, tx = pairs.any(axis=2).sum(axis=1), pairs.any(axis=1).sum(axis=1)
         codes, which = np.unique(rx << 32 | tx, return_inverse=True)
-        return np.array([f"{code >> 32}x{code & 0xFFFFFFFF}" for code in codes], str)[which]
+        names = np.array([f"{code >> 32}x{code & 0xFFFFFFFF}" for code in codes], str)
+        return np.broadcast_to(names[which], len(self))
 
     def choices(self, name: str) -> Counter[Any]:
         """The number of packets with each value of a link field or of "antennas"."""
-        values, counts = np.unique(self._labels(name), return_counts=True)
+        labels = self._labels(name)
+        if len(labels) and (labels == labels[0]).all():  # sorting text is slow
+            return Counter({labels[0].item(): len(labels)})
+        values, counts = np.unique(labels, return_counts=True)
         return Counter(dict(zip(values.tolist(), counts.tolist(), strict=True)))
 
     def matching(self, wanted: Mapping[str, Any]) -> np.ndarray:
@@ -219,12 +223,24 @@ class WifiCapture(Capture):
         if len(self) and not rows.any():
             raise no_match(wanted, {name: self.choices(name) for name in wanted})
         chosen = self if rows.all() else self.take(rows)
-        shared = {
-            name: float(values[0])
-            for name in ("carrier", "bandwidth")
-            if len(values := np.unique(chosen.fields.get(name, []))) == 1 and values[0] > 0
-        }
-        return replace(chosen._trimmed(), radio=replace(self.radio, **shared))  # type: ignore[arg-type]
+        channels = {name: chosen.choices(name) for name in ("carrier", "bandwidth")}
+        return chosen.narrowed(np.asarray(compact(chosen.valid).any(axis=0)), channels)
+
+    def narrowed(self, used: np.ndarray, channels: Mapping[str, Counter[Any]]) -> "WifiCapture":
+        """On the subcarriers that `used` marks, up to its last antennas, with the radio updated."""
+        shared: dict[str, Any] = {k: min(v) or None for k, v in channels.items() if len(v) == 1}
+        radio = replace(self.radio, **shared)
+        if used.all() or not used.any():
+            return replace(self, radio=radio)
+        subcarrier, rx, tx = np.nonzero(np.broadcast_to(used, self.csi.shape[1:]))
+        keep = np.s_[:, np.unique(subcarrier), : rx.max() + 1, : tx.max() + 1]
+        return replace(
+            self,
+            csi=np.ascontiguousarray(self.csi[keep]),
+            valid=self.valid[keep],
+            subcarriers=self.subcarriers[keep[1]],
+            radio=radio,
+        )
 
     def require_unmixed(self) -> None:
         """Refuse packets from several transmitters, channels, bandwidths or modes."""
@@ -240,20 +256,6 @@ class WifiCapture(Capture):
             return self.antennas
         unknown = getattr(self.radio, name) or 0.0 if name in ("carrier", "bandwidth") else ""
         return self.fields.get(name, np.broadcast_to(unknown, len(self)))
-
-    def _trimmed(self) -> "WifiCapture":
-        """Without unused subcarriers, and without unused antennas after the last used one."""
-        used = compact(self.valid).any(axis=0)
-        if used.all() or not used.any():
-            return self
-        subcarrier, rx, tx = np.nonzero(np.broadcast_to(used, self.csi.shape[1:]))
-        keep = np.s_[:, np.unique(subcarrier), : rx.max() + 1, : tx.max() + 1]
-        return replace(
-            self,
-            csi=np.ascontiguousarray(self.csi[keep]),
-            valid=self.valid[keep],
-            subcarriers=self.subcarriers[keep[1]],
-        )
 
 
 @dataclass(eq=False)
@@ -332,19 +334,22 @@ def _same_name(label: str, wanted: str) -> bool:
     return label.casefold() == wanted.casefold()
 
 
-def _spell(value: str | float) -> str:
+def spell(value: str | float) -> str:
     if not value:
         return "unknown"
     return value if isinstance(value, str) else f"{value / 1e6:g} MHz"
 
 
 def describe_choices(choices: Counter[Any], most: int = 8) -> str:
-    listed = [f"{_spell(value)} ({count:,} packets)" for value, count in choices.most_common(most)]
+    listed = [
+        f"{spell(value)} ({count:,} packet{'s' * (count != 1)})"
+        for value, count in choices.most_common(most)
+    ]
     return ", ".join(listed) + (f" and {len(choices) - most} more" if len(choices) > most else "")
 
 
 def advise_choice(name: str, choices: Counter[Any]) -> str:
-    value = choices.most_common(1)[0][0]
+    value = max(choices, key=lambda value: (bool(value), choices[value]))
     spelt = value if isinstance(value, str) else f"{value / 1e6:g}e6"
     return f"Choose one, for example with `echoform convert --{name} {spelt}`."
 
@@ -353,6 +358,6 @@ def no_match(wanted: Mapping[str, Any], choices: Mapping[str, Counter[Any]]) -> 
     asked = {name: value for name, value in wanted.items() if value is not None}
     held = "; ".join(f"{name} {describe_choices(choices[name])}" for name in asked)
     return MismatchError(
-        "no packet has " + " and ".join(f"{name} {_spell(value)}" for name, value in asked.items()),
+        "no packet has " + " and ".join(f"{name} {spell(value)}" for name, value in asked.items()),
         f"The capture has {held}.",
     )

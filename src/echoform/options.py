@@ -1,8 +1,22 @@
 """What a user can tell a reader that the file itself does not record."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
+
+from echoform.errors import EchoformError
+
+Ltf = Literal["widest", "legacy"]
+Lanes = Literal[2, 4]
+IqOrder = Literal["iq", "qi"]
+Values = Literal["amplitude", "decibels", "real-imag", "imag-real"]
+_CHOICES = {
+    "ltf": get_args(Ltf),
+    "lanes": get_args(Lanes),
+    "iq_order": get_args(IqOrder),
+    "values": get_args(Values),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -14,7 +28,7 @@ class ReadOptions:
     format
         The format, if it is not to be found from the content.
     carrier
-        Carrier frequency in Hz, for files that do not record it.
+        Carrier in Hz, if the file does not record it; if it does, commands keep only this one.
     chip
         Nexmon: bcm4339, bcm43455c0, bcm4358 or bcm4366c0, instead of the file's chip id.
     ltf
@@ -42,13 +56,25 @@ class ReadOptions:
     format: str | None = None
     carrier: float | None = None
     chip: str | None = None
-    ltf: Literal["widest", "legacy"] = "widest"
+    ltf: Ltf = "widest"
     config: Path | None = None
-    lanes: Literal[2, 4] | None = None
-    iq_order: Literal["iq", "qi"] | None = None
+    lanes: Lanes | None = None
+    iq_order: IqOrder | None = None
     axes: str | None = None
     variable: str | None = None
     time: str | None = None
     rate: float | None = None
     subcarriers: str | None = None
-    values: Literal["amplitude", "decibels", "real-imag", "imag-real"] | None = None
+    values: Values | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("carrier", "rate"):
+            value = getattr(self, name)
+            if value is not None and not 0 < value < math.inf:
+                raise EchoformError(f"the {name} is {value}", "It has to be above zero.")
+        if self.carrier is not None and self.carrier < 1e8:
+            raise EchoformError(f"the carrier is {self.carrier:g} Hz", "Give it in Hz: 5.32e9.")
+        for name, allowed in _CHOICES.items():
+            if getattr(self, name) not in (None, *allowed):
+                listed = ", ".join(map(str, allowed))
+                raise EchoformError(f"{name} is {getattr(self, name)!r}", f"Choose from {listed}.")

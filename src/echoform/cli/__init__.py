@@ -18,6 +18,10 @@ app = App(
     result_action="return_value",
 )
 app.command("echoform.cli.demo:demo", name="demo", help="Simulate a scene and run a model on it.")
+app.command("echoform.cli.inspect:inspect", name="inspect", help="Show what is in a capture.")
+app.command(
+    "echoform.cli.convert:convert", name="convert", help="Write a capture as HDF5, NPZ or MAT."
+)
 app.command("echoform.cli.pose:app", name="pose", help="Dense body pose from WiFi.")
 
 

@@ -2,14 +2,22 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from math import prod
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from echoform.capture import WifiCapture
+from echoform.capture import WifiCapture, WifiRadio
 from echoform.errors import FormatError
 from echoform.formats.packets import Batch, Group, Parser, Tones
-from echoform.formats.source import Source, require_room, rows_per_chunk, split_parts
+from echoform.formats.source import (
+    MAX_READ_BYTES,
+    Source,
+    require_room,
+    rows_per_chunk,
+    split_parts,
+)
 
 BLOCK_BYTES = 1 << 20
 
@@ -21,13 +29,13 @@ class Survey:
         self.parser = parser
         self.length = self.rx = self.tx = self.clock_start = 0
         self.part_type = np.dtype(np.int8)
+        self.subcarriers = np.empty(0, int)
+        self.spacing = np.inf  # 802.11ax has four subcarriers to each older one: the finest counts
+        self.fields: dict[str, np.ndarray] = {}  # no rows: only the type and shape
         self._tones: set[Tones] = set()
-        self._fields: dict[str, np.ndarray] = {}  # no rows: only the type and shape
         self._channels: dict[str, set[float]] = {"carrier": set(), "bandwidth": set()}
 
     def add(self, batch: Batch) -> None:
-        if not len(batch):
-            return
         if not self.length:
             self.clock_start = int(batch.clock[0])
         self.length += len(batch)
@@ -35,88 +43,104 @@ class Survey:
             rx, tx = group.antennas
             self.rx, self.tx = max(self.rx, rx.stop), max(self.tx, tx.stop)
             self.part_type = np.result_type(self.part_type, group.parts)
-            self._tones.add(group.tones)
+            if group.tones not in self._tones:
+                self._add_tones(group.tones)
         for name, values in batch.fields.items():
-            self._fields[name] = np.concatenate([self._fields.get(name, values[:0]), values[:0]])
-            if name in self._channels:
-                self._channels[name].update(np.unique(values).tolist())
+            self.fields.setdefault(name, values[:0].copy())
+            if name in self._channels and len(self._channels[name]) < 3:
+                self._channels[name].update((float(values.min()), float(values.max())))
+
+    def _add_tones(self, tones: Tones) -> None:
+        self._tones.add(tones)
+        if tones.spacing < self.spacing < np.inf:
+            self.subcarriers = self.subcarriers * round(self.spacing / tones.spacing)
+        self.spacing = min(self.spacing, tones.spacing)
+        self.subcarriers = np.union1d(self.subcarriers, self.indices(tones))
+
+    def indices(self, tones: Tones) -> np.ndarray:
+        return tones.indices * round(tones.spacing / self.spacing)
 
     @property
-    def spacing(self) -> float:
-        """802.11ax has four subcarriers to each older one; a mixed file counts in the finest."""
-        return min(tones.spacing for tones in self._tones)
-
-    @property
-    def subcarriers(self) -> np.ndarray:
-        return np.unique(np.concatenate([self._indices(tones) for tones in self._tones]))
-
-    @property
-    def sample_type(self) -> np.dtype:
-        return np.result_type(self.part_type, np.complex64)
+    def axes(self) -> tuple[tuple[int, int, int], float, np.dtype]:
+        """A packet's shape, the subcarrier spacing and the type of the samples."""
+        shape = len(self.subcarriers), self.rx, self.tx
+        return shape, self.spacing, np.result_type(self.part_type, np.complex64)
 
     @property
     def row_bytes(self) -> int:
-        return len(self.subcarriers) * self.rx * self.tx * self.sample_type.itemsize
+        shape, _, sample_type = self.axes
+        return prod(shape) * sample_type.itemsize
 
-    def assemble(self, batches: list[Batch]) -> WifiCapture:
-        """One capture from surveyed batches. It empties the list to free their memory."""
-        subcarriers, length = self.subcarriers, sum(map(len, batches))
-        csi = np.zeros((length, len(subcarriers), self.rx, self.tx), self.sample_type)
-        parts, time = split_parts(csi), np.empty(length)
-        fields = {k: np.zeros((length, *v.shape[1:]), v.dtype) for k, v in self._fields.items()}
-        columns = {
-            t: _as_slice(np.searchsorted(subcarriers, self._indices(t))) for t in self._tones
+    @property
+    def radio(self) -> WifiRadio:
+        shared: dict[str, Any] = {
+            name: min(values) or None if len(values) == 1 else None
+            for name, values in self._channels.items()
         }
-        valid = self._common_mask(batches, columns, csi.shape)
-        masks_differ = valid is None
-        if valid is None:
-            valid = np.zeros(csi.shape, bool)
-        start = 0
-        batches.reverse()
-        while batches:
-            batch = batches.pop()
-            rows = slice(start, start + len(batch))
-            time[rows] = (batch.clock - self.clock_start) / 1e9
-            for name, values in batch.fields.items():
-                fields[name][rows] = values
-            for group in batch.groups:
-                place = _place(group, columns[group.tones])
-                parts[rows][place] = group.parts
-                if masks_differ:
-                    valid[rows][place] = _usable(group)
-            start = rows.stop
-        return WifiCapture(
-            csi,
-            time,
-            subcarriers,
-            replace(self.parser.radio, subcarrier_spacing=self.spacing, **self._shared_channel()),  # type: ignore[arg-type]
-            valid,
-            dict(self.parser.skipped),
-            fields=fields,
-            clock_start=self.clock_start / 1e9,
-            notes=tuple(self.parser.notes),
-        )
-
-    def _indices(self, tones: Tones) -> np.ndarray:
-        return tones.indices * round(tones.spacing / self.spacing)
-
-    def _shared_channel(self) -> dict[str, float | None]:
-        shared = {k: min(v) or None if len(v) == 1 else None for k, v in self._channels.items()}
         if not any(self._channels["carrier"]):
             shared["carrier"] = self.parser.options.carrier
-        return shared
+        return replace(self.parser.radio, subcarrier_spacing=self.spacing, **shared)
 
-    def _common_mask(
-        self, batches: list[Batch], columns: dict[Tones, slice | np.ndarray], shape: tuple[int, ...]
-    ) -> np.ndarray | None:
-        """The one mask of all packets, if they have one: it then takes no memory."""
-        groups = [group for batch in batches for group in batch.groups]
-        pairs = sum(group.parts[:, 0, ..., 0].size for group in groups)
-        if len({group.tones for group in groups}) != 1 or pairs != shape[0] * self.rx * self.tx:
-            return None
-        mask = np.zeros((1, shape[1], 1, 1), bool)
-        mask[:, columns[groups[0].tones]] = _usable(groups[0])
-        return mask
+
+class Assembly:
+    """A capture being filled with surveyed batches. Room that stays empty takes no memory."""
+
+    def __init__(self, survey: Survey, room: int):
+        self._survey, self._axes, self._length = survey, survey.axes, 0
+        shape, _, sample_type = self._axes
+        self._csi, self._time = np.zeros((room, *shape), sample_type), np.empty(room)
+        self._fields: dict[str, np.ndarray] = {}
+        self._valid: np.ndarray | None = None  # one row, for as long as all packets share it
+
+    def takes(self, batch: Batch) -> bool:
+        return self._survey.axes == self._axes and self._length + len(batch) <= len(self._time)
+
+    def add(self, batch: Batch) -> None:
+        rows = slice(self._length, self._length + len(batch))
+        self._time[rows] = (batch.clock - self._survey.clock_start) / 1e9
+        for name, kind in self._survey.fields.items():
+            if name not in self._fields:
+                self._fields[name] = np.zeros((len(self._time), *kind.shape[1:]), kind.dtype)
+            if name in batch.fields:
+                self._fields[name][rows] = batch.fields[name]
+        subcarriers, parts = self._survey.subcarriers, split_parts(self._csi[rows])
+        columns = [
+            _as_slice(np.searchsorted(subcarriers, self._survey.indices(group.tones)))
+            for group in batch.groups
+        ]
+        for group, own in zip(batch.groups, columns, strict=True):
+            parts[_place(group.rows, own, group)] = group.parts
+        self._mark_valid(batch, columns, rows)
+        self._length = rows.stop
+
+    def _mark_valid(self, batch: Batch, columns: list[slice | np.ndarray], rows: slice) -> None:
+        alike = all(len(group.rows) == len(batch) for group in batch.groups)
+        valid = np.zeros((1 if alike else len(batch), *self._csi.shape[1:]), bool)
+        for group, own in zip(batch.groups, columns, strict=True):
+            place = _place(group.rows[:1] if alike else group.rows, own, group)
+            valid[place] = np.reshape(group.tones.usable, (-1, 1, 1))
+        if self._valid is None:
+            self._valid = valid[:1]
+        if len(self._valid) == 1 < len(self._csi):
+            if (valid == self._valid).all():
+                return
+            shared, self._valid = self._valid, np.zeros(self._csi.shape, bool)
+            self._valid[: rows.start] = shared
+        self._valid[rows] = valid
+
+    def finish(self) -> WifiCapture:
+        survey, rows = self._survey, slice(self._length)
+        return WifiCapture(
+            self._csi[rows],
+            self._time[rows],
+            survey.subcarriers,
+            survey.radio,
+            self._valid[rows],  # type: ignore[index]
+            dict(survey.parser.skipped),
+            fields={name: values[rows] for name, values in self._fields.items()},
+            clock_start=survey.clock_start / 1e9,
+            notes=tuple(survey.parser.notes),
+        )
 
 
 class ParsedSource(Source):
@@ -135,39 +159,53 @@ class ParsedSource(Source):
         return self._surveyed().part_type
 
     def read(self) -> WifiCapture:
-        survey, batches = Survey(self._new_parser()), []
-        for batch in self._batches(survey.parser):
+        # The first packets usually show the axes and the size of the whole, and one pass is enough.
+        survey, assembly = Survey(self._new_parser()), None
+        for number, (batch, share) in enumerate(self._batches(survey.parser)):
             survey.add(batch)
-            batches.append(batch)
-            if len(batches) % 64 == 0:
-                require_room(survey.length * survey.row_bytes)
+            require_room(survey.length * survey.row_bytes)
+            if number == 0:
+                room = len(batch) if share == 1 else round(len(batch) / share * 1.25) + 64
+                if room * survey.row_bytes <= MAX_READ_BYTES:
+                    assembly = Assembly(survey, room)
+            if assembly and assembly.takes(batch):
+                assembly.add(batch)
+            else:
+                assembly = None
         _require_packets(survey)
-        require_room(survey.length * survey.row_bytes)
-        return survey.assemble(batches)
+        if assembly is None:
+            assembly = Assembly(survey, survey.length)
+            for batch, _ in self._batches(self._new_parser()):
+                assembly.add(batch)
+        return assembly.finish()
 
     def chunks(self) -> Iterator[WifiCapture]:
         survey = self._surveyed()
         step = rows_per_chunk(survey.row_bytes)
-        for batch in self._batches(self._new_parser()):
+        for batch, _ in self._batches(self._new_parser()):
             for start in range(0, len(batch), step):
-                yield survey.assemble([_rows_of(batch, start, start + step)])
+                piece = _rows_of(batch, start, start + step)
+                assembly = Assembly(survey, len(piece))
+                assembly.add(piece)
+                yield assembly.finish()
 
     def _surveyed(self) -> Survey:
         if self._survey is None:
             survey = Survey(self._new_parser())
-            for batch in self._batches(survey.parser):
+            for batch, _ in self._batches(survey.parser):
                 survey.add(batch)
             _require_packets(survey)
             self._survey = survey
         return self._survey
 
-    def _batches(self, parser: Parser) -> Iterable[Batch]:
+    def _batches(self, parser: Parser) -> Iterable[tuple[Batch, float]]:
+        """Each batch that has packets, and the share of the file read so far."""
         with self._path.open("rb") as file:
             for start in range(0, self._size, BLOCK_BYTES):
                 left = self._size - start
                 batch = parser.feed(file.read(min(left, BLOCK_BYTES)), last=left <= BLOCK_BYTES)
                 if len(batch):
-                    yield batch
+                    yield batch, min((start + BLOCK_BYTES) / self._size, 1)
 
 
 def _require_packets(survey: Survey) -> None:
@@ -197,12 +235,10 @@ def _as_slice(ascending: np.ndarray) -> slice | np.ndarray:
     return slice(first, last + 1) if last - first + 1 == len(ascending) else ascending
 
 
-def _place(group: Group, columns: slice | np.ndarray) -> tuple[slice | np.ndarray, ...]:
-    rows = _as_slice(group.rows)
-    if isinstance(rows, np.ndarray) and isinstance(columns, np.ndarray):
-        rows = rows[:, None]
-    return rows, columns, *group.antennas
-
-
-def _usable(group: Group) -> np.ndarray:
-    return np.reshape(group.tones.usable, (-1, 1, 1))
+def _place(
+    rows: np.ndarray, columns: slice | np.ndarray, group: Group
+) -> tuple[slice | np.ndarray, ...]:
+    index = _as_slice(rows)
+    if isinstance(index, np.ndarray) and isinstance(columns, np.ndarray):
+        index = index[:, None]
+    return index, columns, *group.antennas

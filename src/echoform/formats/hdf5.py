@@ -12,6 +12,7 @@ from echoform.formats.source import Source, as_source, split_parts
 
 _STORAGE_CHUNK_BYTES = 256 << 10
 _MAX_TEXT_BYTES = 32
+_SWMR_WRITER_FLAG = 4
 
 
 class Writer:
@@ -67,7 +68,11 @@ def write(capture: Capture | Source, path: Path) -> None:
 
 def open_arrays(path: Path) -> tuple[str | None, dict[str, stored.Array]]:
     """The header, if echoform wrote the file, and the datasets, which keep the file open."""
-    file = h5py.File(path, "r", swmr=True, rdcc_nbytes=0)
+    with path.open("rb") as raw:
+        superblock = raw.read(12)
+    # SWMR mode opens a file that is still being written, but would not notice one that was cut.
+    is_growing = superblock[8:9] == b"\3" and bool(superblock[11] & _SWMR_WRITER_FLAG)
+    file = h5py.File(path, "r", swmr=is_growing, rdcc_nbytes=0)
     header = file.attrs.get(stored.HEADER_NAME)
     arrays = datasets(file)
     if header is not None and "valid" in arrays and not arrays["valid"].id.get_storage_size():
@@ -90,6 +95,8 @@ def datasets(file: h5py.File) -> dict[str, h5py.Dataset]:
 def _as_bytes(name: str, values: np.ndarray) -> np.ndarray:
     if values.dtype.kind != "U":
         return values
+    if len(values) > 1 and (values == values[0]).all():
+        return np.repeat(_as_bytes(name, values[:1]), len(values), axis=0)
     names, which = np.unique(values, return_inverse=True)
     encoded = np.strings.encode(names, "utf-8")
     if (np.strings.str_len(encoded) > _MAX_TEXT_BYTES).any():

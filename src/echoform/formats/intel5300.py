@@ -1,7 +1,6 @@
 """Logs of the Linux 802.11n CSI Tool for the Intel 5300."""
 
 from functools import cache
-from typing import TypeVar
 
 import numpy as np
 
@@ -9,13 +8,14 @@ from echoform.capture import WifiRadio
 from echoform.formats.packets import Batch, Group, Tones, by_kind
 from echoform.formats.records import (
     NOT_CSI,
+    Count,
     RecordParser,
+    add_fillers,
     find_byte,
     gather,
     header_type,
     values_at,
 )
-from echoform.options import ReadOptions
 
 HEADER = header_type(
     23,
@@ -41,17 +41,11 @@ TONES = {
     40e6: Tones(np.r_[-58:59:4]),
 }
 RADIO = WifiRadio("Intel 5300", quarter_turn_jumps=True, full_scale=127)
-_MOST_FRAMES_IN_A_ROW = 32
-Count = TypeVar("Count", int, np.ndarray)
 
 
 class Intel5300Parser(RecordParser):
     FORMAT = "intel5300"
     radio = RADIO
-
-    def __init__(self, options: ReadOptions | None = None):
-        super().__init__(options)
-        self._frame_size = 0
 
     def locate(self, buffer: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         starts = find_byte(buffer, CSI_CODE, 2, HEADER.itemsize)
@@ -61,34 +55,7 @@ class Intel5300Parser(RecordParser):
         sound = (np.minimum(rx, tx) >= 1) & (np.maximum(rx, tx) <= 3)
         sound &= (size == payload_size(rx, tx)) & (header["length"] == size + 21)
         starts = starts[sound]
-        frames = self._locate_frames(buffer, starts, starts + size[sound] + HEADER.itemsize)
-        if len(frames):
-            starts = np.sort(np.concatenate([starts, frames]))
-        return starts, _ends(buffer, starts)
-
-    def _locate_frames(
-        self, buffer: np.ndarray, starts: np.ndarray, ends: np.ndarray
-    ) -> np.ndarray:
-        """Records of 802.11 frames have little to check, so they count only beside CSI."""
-        found = [np.empty(0, int)]
-        at, limit = np.append(0, ends), np.append(starts, len(buffer))
-        for _ in range(_MOST_FRAMES_IN_A_ROW):
-            room = at + 3 <= limit
-            at, limit = at[room], limit[room]
-            is_frame = buffer[at + 2] == FRAME_CODE
-            at, limit = at[is_frame], limit[is_frame]
-            if not len(at):
-                break
-            found.append(at)
-            following = _ends(buffer, at)
-            self._frame_size = int(np.median(following - at))
-            at = following
-        if self._frame_size:
-            # A log that was appended to a cut one begins with a frame inside the cut record.
-            at = starts[starts >= self._frame_size] - self._frame_size
-            is_frame = (buffer[at + 2] == FRAME_CODE) & (_ends(buffer, at) == at + self._frame_size)
-            found.append(at[is_frame])
-        return np.unique(np.concatenate(found))
+        return add_fillers(buffer, starts, starts + size[sound] + HEADER.itemsize, _frame_sizes)
 
     def decode(self, buffer: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> Batch:
         is_csi = buffer[starts + 2] == CSI_CODE
@@ -106,10 +73,10 @@ class Intel5300Parser(RecordParser):
             "noise_dbm": np.where(
                 header["noise"] == UNKNOWN_NOISE, np.float32("nan"), header["noise"]
             ),
-            "chain_rssi_db": header["rssi"].copy(),
-            "agc_db": header["agc"].copy(),
-            "rate_flags": header["rate"].copy(),
-            "counter": header["counter"].copy(),
+            "chain_rssi_db": header["rssi"],
+            "agc_db": header["agc"],
+            "rate_flags": header["rate"],
+            "counter": header["counter"],
         }
         return Batch(self.unwrap_clock(header["clock"]), groups, fields)
 
@@ -157,8 +124,11 @@ def _bit_layout(rx: int, tx: int) -> tuple[np.ndarray, np.ndarray]:
     return shifts, places.reshape(30, rx, -1)
 
 
-def _ends(buffer: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    return starts + 2 + (buffer[starts].astype(int) << 8 | buffer[starts + 1])
+def _frame_sizes(buffer: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """The records that hold a packet's 802.11 frame."""
+    high, low, code = (buffer.take(starts + offset, mode="clip") for offset in range(3))
+    is_frame = (code == FRAME_CODE) & (high < 32) & (starts + 3 <= len(buffer))
+    return np.where(is_frame, 2 + (high.astype(int) << 8 | low), 0)
 
 
 def _received_power_dbm(header: np.ndarray) -> np.ndarray:

@@ -3,13 +3,15 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import ClassVar
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar
 
 import numpy as np
 
 from echoform.capture import WifiRadio
 from echoform.options import ReadOptions
+
+_MOST_REASONS = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +55,20 @@ class Batch:
     def __len__(self) -> int:
         return len(self.clock)
 
+    def without_gaps(self) -> "Batch":
+        """Without the rows that no group fills."""
+        filled = np.zeros(len(self), bool)
+        for group in self.groups:
+            filled[group.rows] = True
+        if filled.all():
+            return self
+        renumbered = np.cumsum(filled) - 1
+        return Batch(
+            self.clock[filled],
+            [replace(group, rows=renumbered[group.rows]) for group in self.groups],
+            {name: values[filled] for name, values in self.fields.items()},
+        )
+
 
 class Parser(ABC):
     """Turns bytes into packets. How the bytes are divided between calls makes no difference."""
@@ -72,6 +88,8 @@ class Parser(ABC):
 
     def skip(self, reason: str, count: int | np.integer = 1) -> None:
         if count:
+            if reason not in self.skipped and len(self.skipped) >= _MOST_REASONS:
+                reason = "other reasons"
             self.skipped[reason] += int(count)
 
     def note(self, text: str) -> None:
@@ -89,7 +107,7 @@ class Parser(ABC):
         return counts * 1000
 
 
-def by_kind(*keys: np.ndarray) -> Iterator[tuple[list[int], np.ndarray]]:
+def by_kind(*keys: np.ndarray) -> Iterator[tuple[list[Any], np.ndarray]]:
     """Each combination of values that occurs, with the rows that have it."""
     if not len(keys[0]):
         return
@@ -100,6 +118,12 @@ def by_kind(*keys: np.ndarray) -> Iterator[tuple[list[int], np.ndarray]]:
         changes |= key[order[1:]] != key[order[:-1]]
     for rows in np.split(order, np.flatnonzero(changes) + 1):
         yield [key[rows[0]].item() for key in keys], rows
+
+
+def swap_parts(parts: np.ndarray) -> np.ndarray:
+    """Contiguous integer (imaginary, real) pairs as (real, imaginary)."""
+    pairs, bits = parts.view(f"u{2 * parts.itemsize}"), 8 * parts.itemsize
+    return (pairs << bits | pairs >> bits).view(parts.dtype)
 
 
 def mac_names(addresses: np.ndarray) -> np.ndarray:

@@ -5,6 +5,8 @@ touches. A record is whole when the next header does not start inside it.
 """
 
 from abc import abstractmethod
+from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
 
@@ -17,6 +19,10 @@ NOT_CSI = "record of another kind than CSI"
 
 MAX_RECORD_BYTES = 4 << 20
 _LONGEST_HEADER = 512
+_MOST_FILLERS_IN_A_ROW = 64
+_LONGEST_FILLER = 8192
+
+Count = TypeVar("Count", int, np.ndarray)
 
 
 class RecordParser(Parser):
@@ -39,9 +45,9 @@ class RecordParser(Parser):
         starts, ends = self.locate(buffer)
         stop = len(buffer)
         if not last:
-            # The last record waits for the next header, which may yet show that it was cut.
             if len(starts) and stop - starts[-1] < MAX_RECORD_BYTES + _LONGEST_HEADER:
-                stop, starts, ends = int(starts[-1]), starts[:-1], ends[:-1]
+                held = self.first_unsettled(buffer, starts)
+                stop, starts, ends = int(starts[held]), starts[:held], ends[:held]
             else:
                 stop = stop - _LONGEST_HEADER if stop > MAX_RECORD_BYTES else 0
         gaps = np.append(starts, stop) - np.append(0, ends)
@@ -50,6 +56,10 @@ class RecordParser(Parser):
         self._pending = data[stop:]
         return self.decode(buffer, starts[whole], ends[whole])
 
+    def first_unsettled(self, buffer: np.ndarray, starts: np.ndarray) -> int:
+        """The last record waits for the next header, which may yet show that it was cut."""
+        return len(starts) - 1
+
     def _count_losses(self, gaps: np.ndarray, last: bool) -> None:
         damaged = gaps > 0
         open_ended = bool(damaged[-1]) or (self._inside_damage and len(gaps) == 1)
@@ -57,6 +67,44 @@ class RecordParser(Parser):
         self.skip(CUT_SHORT, np.count_nonzero(gaps < 0))
         self.skip(DAMAGED, np.count_nonzero(damaged))
         self._inside_damage = open_ended and not last
+
+
+def add_fillers(
+    buffer: np.ndarray,
+    starts: np.ndarray,
+    ends: np.ndarray,
+    filler_sizes: Callable[[np.ndarray, np.ndarray], np.ndarray],
+) -> tuple[np.ndarray, np.ndarray]:
+    """Add the records without CSI, whose headers are too plain to search for everywhere.
+
+    `filler_sizes(buffer, places)` is zero where none starts. They count where they touch another.
+    """
+    limits = np.append(starts, len(buffer))
+    reached = np.append(0, ends)
+    found = []
+    following = np.flatnonzero(reached < limits)
+    for _ in range(_MOST_FILLERS_IN_A_ROW):
+        if not len(following):
+            break
+        sizes = filler_sizes(buffer, reached[following])
+        found.append(reached[following[sizes > 0]])
+        reached[following] += sizes
+        following = following[(sizes > 0) & (reached[following] < limits[following])]
+
+    # A log that was appended to a cut one may begin with a filler inside the cut record.
+    origins = np.append(0, starts[:-1] + 1)
+    for row in np.flatnonzero(reached[:-1] < starts):
+        at = np.arange(max(origins[row], starts[row] - _LONGEST_FILLER), starts[row])
+        found.append(at[at + filler_sizes(buffer, at) == starts[row]][:1])
+    if not found:
+        return starts, ends
+    fillers = np.concatenate(found)
+    usual = np.bincount(filler_sizes(buffer, fillers), minlength=1).argmax()
+    if usual > 1:  # where the cut took just as many bytes as that filler has, no gap shows
+        at = starts[starts >= usual] - usual
+        fillers = np.append(fillers, at[filler_sizes(buffer, at) == usual])
+    starts, first = np.unique(np.append(starts, fillers), return_index=True)
+    return starts, np.append(ends, fillers + filler_sizes(buffer, fillers))[first]
 
 
 def gather(buffer: np.ndarray, starts: np.ndarray, size: int) -> np.ndarray:

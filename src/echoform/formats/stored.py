@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from math import prod
 from typing import Any, Protocol
 
@@ -74,7 +74,9 @@ def growing_arrays(capture: Capture) -> dict[str, np.ndarray]:
     return capture.fields | capture.row_arrays()
 
 
-def open_stored(format: str, header_text: str, arrays: Mapping[str, Array]) -> SlicedSource:
+def open_stored(
+    format: str, header_text: str, arrays: Mapping[str, Array], carrier: float | None
+) -> SlicedSource:
     header = json.loads(header_text)
     if header["version"] != VERSION:
         raise FormatError(
@@ -86,6 +88,8 @@ def open_stored(format: str, header_text: str, arrays: Mapping[str, Array]) -> S
     radio = radio_type(
         **{k: tuple(v) if isinstance(v, list) else v for k, v in header["radio"].items()}
     )
+    if capture_type is WifiCapture and radio.carrier is None and "carrier" not in header["fields"]:
+        radio = replace(radio, carrier=carrier)
     shape = tuple(header["shape"])
     field_shapes = {name: tuple(sizes) for name, sizes in header["fields"].items()}
     samples = arrays[capture_type.SAMPLES]
@@ -98,9 +102,11 @@ def open_stored(format: str, header_text: str, arrays: Mapping[str, Array]) -> S
         if name == capture_type.SAMPLES and values.ndim == 5:
             values = join_parts(values)
         if values.dtype.kind == "S":
-            values = np.strings.decode(values, "utf-8").astype(f"U{values.dtype.itemsize}")
+            width = f"U{values.dtype.itemsize}"
+            is_ascii = values.tobytes().isascii()  # then the cast is many times faster
+            values = (values if is_ascii else np.strings.decode(values, "utf-8")).astype(width)
         # MATLAB drops trailing axes of length one, and gives a vector two axes.
-        return values.reshape(rows.stop - rows.start, *row_shape)
+        return np.ascontiguousarray(values).reshape(rows.stop - rows.start, *row_shape)
 
     def load(rows: slice) -> Capture:
         wifi = {}

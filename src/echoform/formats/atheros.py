@@ -1,0 +1,124 @@
+"""Logs of the Atheros CSI Tool, in either byte order."""
+
+from functools import cache
+
+import numpy as np
+
+from echoform.capture import WifiRadio
+from echoform.formats import plans
+from echoform.formats.packets import Batch, Group, Tones, by_kind
+from echoform.formats.records import (
+    Count,
+    RecordParser,
+    add_fillers,
+    gather,
+    header_type,
+    values_at,
+)
+
+HEADER = header_type(
+    27,
+    length=(0, "<u2"),
+    clock=(2, "<u8"),
+    size=(10, "<u2"),
+    megahertz=(12, "<u2"),
+    error=(14, "u1"),
+    rate=(16, "u1"),
+    tones=(18, "u1"),
+    rx=(19, "u1"),
+    tx=(20, "u1"),
+    rssi=(21, "u1"),
+    chain_rssi=(22, "3u1"),
+    frame_size=(25, "<u2"),
+)
+BANDWIDTHS = {56: 20, 114: 40}
+TONES = {count: Tones(plans.USED["HT", width]) for count, width in BANDWIDTHS.items()}
+RADIO = WifiRadio("Atheros", full_scale=511)
+NO_CSI = "record without CSI"
+
+
+class AtherosParser(RecordParser):
+    FORMAT = "atheros"
+    radio = RADIO
+
+    def locate(self, buffer: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        tones, rx = buffer[18:-8], buffer[19:-7]
+        starts = np.flatnonzero(((tones == 56) | (tones == 114)) & (rx - np.uint8(1) < 3))
+        starts = starts[buffer[starts + 20] - np.uint8(1) < 3]
+        header, sound = _headers(buffer, starts)
+        padding = header["size"] - payload_size(header["tones"], header["rx"], header["tx"])
+        sound &= (padding >= 0) & (padding < 4)
+        starts = starts[sound]
+        return add_fillers(buffer, starts, starts + 2 + header["length"][sound], _filler_sizes)
+
+    def decode(self, buffer: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> Batch:
+        starts = starts[ends - starts > 1]
+        header, _ = _headers(buffer, starts)
+        has_csi = header["size"] > 0
+        self.skip(NO_CSI, np.count_nonzero(~has_csi))
+        starts, header = starts[has_csi], header[has_csi]
+        groups = []
+        for (tones, rx, tx), rows in by_kind(header["tones"], header["rx"], header["tx"]):
+            payload = gather(buffer, starts[rows] + HEADER.itemsize, payload_size(tones, rx, tx))
+            groups.append(Group(rows, unpack(payload, tones, rx, tx), TONES[tones]))
+        fields = {
+            "carrier": header["megahertz"] * 1e6,
+            "bandwidth": np.where(header["tones"] == 56, 20e6, 40e6),
+            "rssi_db": header["rssi"],
+            "chain_rssi_db": header["chain_rssi"],
+            "rate_flags": header["rate"],
+            "phy_error": header["error"],
+        }
+        return Batch(self.unwrap_clock(header["clock"]), groups, fields)
+
+
+def payload_size(tones: Count, rx: Count, tx: Count) -> Count:
+    return np.multiply(tones, rx * tx * 5, dtype=int) // 2
+
+
+def unpack(payload: np.ndarray, tones: int, rx: int, tx: int) -> np.ndarray:
+    """Streams of 10-bit numbers as int16 [packet, subcarrier, rx, tx, (real, imaginary)]."""
+    first_bytes, lifts = _bit_layout(tones, rx, tx)
+    words = np.ndarray(
+        (len(payload), payload.shape[1] - 1), "<i2", payload, 0, (payload.strides[0], 1)
+    )
+    values = words.take(first_bytes, axis=1)
+    values *= lifts  # the number's top bit becomes the word's, so that >> extends the sign
+    values >>= 6
+    return values.reshape(-1, tones, rx, tx, 2)
+
+
+@cache
+def _bit_layout(tones: int, rx: int, tx: int) -> tuple[np.ndarray, np.ndarray]:
+    on_wire = np.arange(tones * tx * rx * 2).reshape(tones, tx, rx, 2)  # imaginary first
+    first_bit = 10 * on_wire.transpose(0, 2, 1, 3)[..., ::-1].ravel()
+    return first_bit // 8, (1 << 6 - first_bit % 8).astype(np.int16)
+
+
+def _filler_sizes(buffer: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """Records without CSI, and the byte-order marker that opens some logs."""
+    sizes = np.zeros(len(starts), int)
+    for offset in (1, 0):
+        fits = np.flatnonzero(starts + offset + HEADER.itemsize <= len(buffer))
+        header, sound = _headers(buffer, starts[fits] + offset)
+        if offset:
+            sizes[fits[sound & np.isin(buffer[starts[fits]], (0, 0xFF))]] = 1
+        else:
+            sound &= header["size"] == 0
+            sizes[fits[sound]] = header["length"][sound].astype(int) + 2
+    return sizes
+
+
+def _headers(buffer: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The headers, each in the byte order in which its lengths add up, and where one does."""
+    header = values_at(buffer, starts, HEADER)
+    sound = _adds_up(header)
+    swapped = np.flatnonzero(~sound)
+    header[swapped] = values_at(buffer, starts[swapped], HEADER.newbyteorder(">"))
+    sound[swapped] = _adds_up(header[swapped])
+    return header, sound
+
+
+def _adds_up(header: np.ndarray) -> np.ndarray:
+    in_band = (header["megahertz"] >= 2300) & (header["megahertz"] <= 6200)
+    return in_band & (header["length"] == header["size"].astype(int) + header["frame_size"] + 25)

@@ -1,0 +1,42 @@
+"""A radar's settings, from any of the files in which vendors' tools save them."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from echoform.errors import EchoformError, FormatError
+from echoform.formats.chirps.infineon import parse_infineon_json
+from echoform.formats.chirps.settings import ChirpSettings
+from echoform.formats.chirps.ti import parse_studio_log, parse_ti_cfg
+
+MAX_SETTINGS_BYTES = 16 << 20
+
+
+def read_chirp_settings(path: str | Path) -> ChirpSettings:
+    with Path(path).open(encoding="utf-8-sig", errors="replace") as file:
+        text = file.read(MAX_SETTINGS_BYTES + 1)
+    if len(text) > MAX_SETTINGS_BYTES:
+        raise FormatError(
+            f"settings may take {MAX_SETTINGS_BYTES >> 20} MiB", "Name another file.", path
+        )
+    parse: Callable[[str], ChirpSettings] = parse_ti_cfg
+    if text.lstrip().startswith("{"):
+        parse = parse_infineon_json
+    elif "API:" in text:
+        parse = parse_studio_log
+    try:
+        return parse(text)
+    except EchoformError as error:
+        error.path = path
+        raise
+    except KeyError as error:
+        cause = f"the radar's settings lack {error}"
+    except (
+        ValueError,
+        TypeError,
+        LookupError,
+        ArithmeticError,
+        AttributeError,
+        RecursionError,
+    ) as error:
+        cause = f"the radar's settings cannot be read ({error})"
+    raise FormatError(cause, "Use the file as the radar's tool wrote it.", path)

@@ -1,0 +1,68 @@
+"""RuView's recordings: JSON lines that hold an ESP32's buffer as hex."""
+
+import json
+
+import numpy as np
+
+from echoform.capture import WifiRadio
+from echoform.formats import esp32_buffers as buffers
+from echoform.formats.lines import DAMAGED_LINE, LineParser
+from echoform.formats.packets import Batch, by_kind
+from echoform.formats.records import NOT_CSI
+
+_decode_object = json.JSONDecoder().raw_decode
+
+
+class RuViewParser(LineParser):
+    FORMAT = "ruview"
+    radio = WifiRadio("ESP32 (RuView node)", full_scale=127)
+
+    def decode(self, text: bytes) -> Batch:
+        packets = []
+        # Records are flat, so a brace starts one even in the middle of a line that was cut.
+        for piece in text.decode("ascii", "replace").split("{")[1:]:
+            try:
+                record, _ = _decode_object("{" + piece)
+                if "iq_hex" not in record and record["type"] != "raw_csi":
+                    self.skip(NOT_CSI)
+                    continue
+                buffer, seconds = bytes.fromhex(record["iq_hex"]), float(record["timestamp"])
+                node, count = int(record["node_id"]), record.get("subcarriers", len(buffer) // 2)
+                if len(buffer) != 2 * count or not (0 <= seconds < 2**32 and 0 <= node < 2**16):
+                    raise ValueError
+                packets.append((round(seconds * 1e9), f"node{node}", buffer))
+            except (ValueError, KeyError, TypeError, OverflowError, RecursionError):
+                self.skip(DAMAGED_LINE)
+        if not packets:
+            return Batch()
+        clock, nodes, raw = zip(*packets, strict=True)
+        unpacker = buffers.Unpacker(len(raw), self.options.ltf == "legacy")
+        for (count,), rows in by_kind(np.array([len(buffer) for buffer in raw])):
+            joined = b"".join([raw[row] for row in rows])
+            self._unpack(unpacker, rows, np.frombuffer(joined, np.int8).reshape(len(rows), count))
+        self.note("RuView records the receiving node and not the sender: nodes stand for links.")
+        fields = {"transmitter": np.array(nodes, "U9"), **unpacker.fields}
+        return Batch(np.array(clock, np.int64), unpacker.groups, fields).without_gaps()
+
+    def _unpack(self, unpacker: buffers.Unpacker, rows: np.ndarray, values: np.ndarray) -> None:
+        """The records lack the header fields that choose a layout, so the nulls have to tell."""
+        count = values.shape[1]
+        if count not in (128, 256, 376, 380, 384, 612):
+            if not unpacker.add_wifi6(rows, values, bad_word=False):
+                self.skip(f"unknown layout of {count} bytes", len(rows))
+            return
+        level = np.abs(values[:, :128].astype(int)).reshape(-1, 64, 2).sum(axis=2)
+        dc_first = buffers.starts_at_dc(values, 64)
+        # Only a C6's 40 MHz field runs on through the end of the first 64 pairs.
+        is_wifi6 = ~dc_first & (count == 256) & (level[:, 61:63].min(axis=1) > 0)
+        bad_word = level[:, 0] > 0  # that bin is a null in either order
+        for (from_dc, wifi6, bad), members in by_kind(dc_first, is_wifi6, bad_word):
+            secondary = buffers.NO_SECONDARY if from_dc else buffers.UNKNOWN_SIDE
+            wide = not from_dc and count in (384, 612)
+            fields = (
+                buffers.wifi6_fields(count, False, bad)
+                if wifi6
+                else buffers.classic_fields(count, secondary, wide, bad)
+            )
+            if not unpacker.add(rows[members], values[members], fields):
+                self.skip(f"unknown layout of {count} bytes", len(members))
