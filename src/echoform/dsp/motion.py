@@ -34,7 +34,8 @@ def _lag_one_correlation(csi: np.ndarray, valid: np.ndarray) -> float:
     varies = power > 1e-10
     if not varies.any():
         return 0.0
-    return float(((change[1:] * change[:-1]).sum(axis=0)[varies] / power[varies]).mean())
+    correlation = (change[1:] * change[:-1]).sum(axis=0)[varies] / power[varies]
+    return float(correlation.mean() + 1 / len(csi))  # removing the mean costs noise 1 / n
 
 
 def doppler_spectrogram(
@@ -56,9 +57,9 @@ def doppler_spectrogram(
         samples = channels[inside]
         strength = np.linalg.norm(samples, axis=1)
         inside, samples = inside[strength > 0], samples[strength > 0] / strength[strength > 0, None]
-        if len(inside) >= FEWEST_PACKETS:
-            offsets, present = time[inside] - middle, samples != 0
-            taper = np.cos(np.pi * offsets / window) ** 2
+        offsets, present = time[inside] - middle, samples != 0
+        taper = np.cos(np.pi * offsets / window) ** 2
+        if np.count_nonzero(taper > 0.5) >= FEWEST_PACKETS / 2:
             still = taper @ samples / np.maximum(taper @ present, 1e-30)
             kernel = np.exp(-2j * np.pi * np.outer(frequencies, offsets)) * taper / taper.sum()
             power[row] = (np.abs(kernel @ (samples - still * present)) ** 2).sum(axis=1)

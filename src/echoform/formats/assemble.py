@@ -19,7 +19,7 @@ from echoform.formats.source import (
     split_parts,
 )
 
-BLOCK_BYTES = 1 << 20
+BLOCK_BYTES = 4 << 20
 
 
 class Survey:
@@ -55,7 +55,7 @@ class Survey:
         if tones.spacing < self.spacing < np.inf:
             self.subcarriers = self.subcarriers * round(self.spacing / tones.spacing)
         self.spacing = min(self.spacing, tones.spacing)
-        self.subcarriers = np.union1d(self.subcarriers, self.indices(tones))
+        self.subcarriers = np.array(sorted({*self.subcarriers, *self.indices(tones)}))
 
     def indices(self, tones: Tones) -> np.ndarray:
         return tones.indices * round(tones.spacing / self.spacing)
@@ -200,6 +200,9 @@ class ParsedSource(Source):
 
     def _batches(self, parser: Parser) -> Iterable[tuple[Batch, float]]:
         """Each batch that has packets, and the share of the file read so far."""
+        # Once glibc has freed a block this large, it keeps smaller ones for reuse. Otherwise every
+        # temporary array is mapped and zeroed anew, which takes longer than the parsing.
+        np.empty(7 * BLOCK_BYTES, np.uint8)
         with self._path.open("rb") as file:
             for start in range(0, self._size, BLOCK_BYTES):
                 left = self._size - start

@@ -1,20 +1,20 @@
 """Logs of the Atheros CSI Tool, in either byte order."""
 
-from functools import cache
-
 import numpy as np
 
 from echoform.capture import WifiRadio
 from echoform.formats import plans
-from echoform.formats.packets import Batch, Group, Tones, by_kind
-from echoform.formats.records import (
+from echoform.formats.binary import (
     Count,
-    RecordParser,
-    add_fillers,
+    bit_fields,
+    cache_sized,
+    find_headers,
     gather,
     header_type,
     values_at,
 )
+from echoform.formats.packets import Batch, Group, Tones, by_kind
+from echoform.formats.records import RecordParser, add_fillers
 
 HEADER = header_type(
     27,
@@ -42,9 +42,8 @@ class AtherosParser(RecordParser):
     radio = RADIO
 
     def locate(self, buffer: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        tones, rx = buffer[18:-8], buffer[19:-7]
-        starts = np.flatnonzero(((tones == 56) | (tones == 114)) & (rx - np.uint8(1) < 3))
-        starts = starts[buffer[starts + 20] - np.uint8(1) < 3]
+        starts = find_headers(buffer, HEADER.itemsize, (19, range(1, 4)), (20, range(1, 4)))
+        starts = starts[(buffer[starts + 18] == 56) | (buffer[starts + 18] == 114)]
         header, sound = _headers(buffer, starts)
         padding = header["size"] - payload_size(header["tones"], header["rx"], header["tx"])
         sound &= (padding >= 0) & (padding < 4)
@@ -56,7 +55,7 @@ class AtherosParser(RecordParser):
         header, _ = _headers(buffer, starts)
         has_csi = header["size"] > 0
         self.skip(NO_CSI, np.count_nonzero(~has_csi))
-        starts, header = starts[has_csi], header[has_csi]
+        starts, header = starts[has_csi], header.compress(has_csi)
         groups = []
         for (tones, rx, tx), rows in by_kind(header["tones"], header["rx"], header["tx"]):
             payload = gather(buffer, starts[rows] + HEADER.itemsize, payload_size(tones, rx, tx))
@@ -78,21 +77,19 @@ def payload_size(tones: Count, rx: Count, tx: Count) -> Count:
 
 def unpack(payload: np.ndarray, tones: int, rx: int, tx: int) -> np.ndarray:
     """Streams of 10-bit numbers as int16 [packet, subcarrier, rx, tx, (real, imaginary)]."""
-    first_bytes, lifts = _bit_layout(tones, rx, tx)
-    words = np.ndarray(
-        (len(payload), payload.shape[1] - 1), "<i2", payload, 0, (payload.strides[0], 1)
-    )
-    values = words.take(first_bytes, axis=1)
-    values *= lifts  # the number's top bit becomes the word's, so that >> extends the sign
-    values >>= 6
-    return values.reshape(-1, tones, rx, tx, 2)
-
-
-@cache
-def _bit_layout(tones: int, rx: int, tx: int) -> tuple[np.ndarray, np.ndarray]:
-    on_wire = np.arange(tones * tx * rx * 2).reshape(tones, tx, rx, 2)  # imaginary first
-    first_bit = 10 * on_wire.transpose(0, 2, 1, 3)[..., ::-1].ravel()
-    return first_bit // 8, (1 << 6 - first_bit % 8).astype(np.int16)
+    streams = payload.reshape(-1, 5 * rx * tx)  # two subcarriers always fill whole bytes
+    first_bits = 20 * np.arange(2 * rx * tx).reshape(2, tx, rx).swapaxes(1, 2).ravel()
+    pairs = bit_fields(streams, first_bits, 20)  # imaginary first
+    for rows in cache_sized(pairs):
+        # Each number goes to the top of its 16-bit half, from where >> extends its sign.
+        block = pairs[rows]
+        real = block >> 4
+        real &= 0xFFFF
+        block <<= 22
+        block |= real
+        halves = block.view("<i2")
+        halves >>= 6
+    return pairs.view("<i2").reshape(-1, tones, rx, tx, 2)
 
 
 def _filler_sizes(buffer: np.ndarray, starts: np.ndarray) -> np.ndarray:

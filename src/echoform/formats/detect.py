@@ -8,10 +8,11 @@ from echoform.formats.assemble import ParsedSource
 from echoform.formats.atheros import AtherosParser
 from echoform.formats.feitcsi import FeitCsiParser
 from echoform.formats.intel5300 import Intel5300Parser
+from echoform.formats.lines import LineParser
 from echoform.formats.nexmon import NexmonParser
 from echoform.formats.packets import Parser
 from echoform.formats.picoscenes import PicoScenesParser
-from echoform.formats.records import DAMAGED, NOT_CSI, RecordParser
+from echoform.formats.records import DAMAGED, NOT_CSI
 from echoform.formats.ruview import RuViewParser
 from echoform.formats.source import Source
 from echoform.options import ReadOptions
@@ -22,10 +23,10 @@ PARSERS: dict[str, type[Parser]] = {
         Intel5300Parser,
         AtherosParser,
         NexmonParser,
-        esp32.Esp32Parser,
-        RuViewParser,
         PicoScenesParser,
         FeitCsiParser,
+        esp32.Esp32Parser,
+        RuViewParser,
     )
 }
 CONTAINERS = {"hdf5": b"\x89HDF\r\n", "npy": npy.MAGIC, "npz": b"PK\x03\x04", "mat": mat.MAGIC}
@@ -56,12 +57,8 @@ def find_format(path: Path, options: ReadOptions) -> str:
         return dca1000.FORMAT
     # No packet, but perhaps a parser can say why not.
     for parser in parsers:
-        if isinstance(parser, RecordParser) and set(parser.skipped) - {DAMAGED, NOT_CSI}:
+        if isinstance(parser, LineParser) or set(parser.skipped) - {DAMAGED, NOT_CSI}:
             return parser.FORMAT
-    if esp32.MARK in head:
-        return esp32.Esp32Parser.FORMAT
-    if b'"node_id"' in head:
-        return RuViewParser.FORMAT
     raise _foreign(path, head)
 
 
@@ -99,11 +96,18 @@ def _head(path: Path, size: int) -> bytes:
 
 
 def _try_parsers(head: bytes) -> tuple[str | None, list[Parser]]:
-    """The format that finds the most packets, if any finds one."""
-    parsers = [parser() for parser in PARSERS.values()]
-    counts = {parser.FORMAT: len(parser.feed(head, last=True)) for parser in parsers}
-    best = max(counts, key=counts.__getitem__)
-    return best if counts[best] else None, parsers
+    """The first format that finds a packet, and the parsers that found none."""
+    failed: list[Parser] = []
+    for name, parser_type in PARSERS.items():
+        if issubclass(parser_type, LineParser) and parser_type.MARK not in head.replace(b"\0", b""):
+            continue
+        parser = parser_type()
+        found = len(parser.feed(head, last=True))
+        # An AX200's PicoScenes frames hold FeitCSI's header, which must not get to claim them.
+        if found or (parser_type is PicoScenesParser and set(parser.skipped) - {DAMAGED}):
+            return name, failed
+        failed.append(parser)
+    return None, failed
 
 
 def _foreign(path: Path, head: bytes) -> FormatError:

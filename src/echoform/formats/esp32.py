@@ -2,7 +2,6 @@
 
 import binascii
 import re
-from dataclasses import replace
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from echoform.formats.packets import Batch, by_kind
 from echoform.options import ReadOptions
 
 MARK = b"CSI_DATA"
+_NEWLINE, _RETURN = b"\n\r"
 _CLASSIC = (
     "mac rssi rate sig_mode mcs bandwidth smoothing not_sounding aggregation stbc fec_coding sgi "
     "noise_floor ampdu_cnt channel secondary_channel local_timestamp ant sig_len rx_state"
@@ -27,7 +27,7 @@ DIALECTS = {
     "esp-radar": f"sequence timestamp taget_seq taget {_CLASSIC} agc_gain fft_gain len first_word",
 }
 _HEADER_LINE = re.compile(rb"(?i)type *([,;\t])([\w ,;\t]{20,600}?)\1 *(?:csi_)?data\b")
-_ARRAY_END = re.compile(rb"(?:[ ,;]+-?\d{1,4}){12} ?\]")
+_PACKET_REMAINS = re.compile(rb"(?:[ ,;\t]-?\d{1,4}){12}")
 _MAC = re.compile(rb"[0-9a-f]{2}(?::[0-9a-f]{2}){5}")
 _REQUIRED = {"mac", "local_timestamp", "len"}
 _NUMBERS = {  # the columns that are read, and the field that each is kept as
@@ -47,7 +47,7 @@ ROUNDED_CLOCK = "line whose timestamp a spreadsheet has rounded"
 
 
 class Esp32Parser(LineParser):
-    FORMAT = "esp32"
+    FORMAT, MARK = "esp32", MARK
     radio = WifiRadio("ESP32", full_scale=127)
 
     def __init__(self, options: ReadOptions | None = None):
@@ -64,7 +64,7 @@ class Esp32Parser(LineParser):
         for rows, cells in self._tables(heads):
             numbers = {name: _numbers(cells[name]) for name in _NUMBERS if name in cells}
             transmitter[rows] = _addresses(cells["mac"])
-            sound = self._sound(cells, numbers, counts[rows], [arrays[row] for row in rows])
+            sound = self._sound(cells, numbers, counts[rows], rows, arrays)
             sound &= self._count_damaged(sound & (transmitter[rows] == ""))
             rows, numbers = rows[sound], {name: column[sound] for name, column in numbers.items()}
             clock[rows] = numbers["local_timestamp"]
@@ -83,6 +83,7 @@ class Esp32Parser(LineParser):
                 chosen = rows[members]
                 lists = np.lib.stride_tricks.sliding_window_view(values, count)[firsts[chosen]]
                 self._unpack(unpacker, set(cells), chosen, lists, *settings)
+        self.radio = unpacker.describe(self.radio)
         batch = Batch(clock, unpacker.groups, fields | unpacker.fields).without_gaps()
         batch.clock = self.unwrap_clock(batch.clock)
         return batch
@@ -94,7 +95,7 @@ class Esp32Parser(LineParser):
         for piece in pieces[1:]:
             head, _, rest = piece.partition(b"[")
             array, closed, rest = rest.partition(b"]")
-            if not closed or b"\n" in head or b"\r" in head:
+            if not closed or _NEWLINE in head or _RETURN in head:
                 head, array, rest = self._split_base64(piece)
             if head:
                 heads.append(head)
@@ -102,7 +103,8 @@ class Esp32Parser(LineParser):
             if len(rest) > 30:
                 rests.append(rest)
         for rest in rests:
-            self.skip(DAMAGED_LINE, len(_ARRAY_END.findall(rest)))  # lines that lost their mark
+            unmarked = filter(_PACKET_REMAINS.search, rest.splitlines())
+            self.skip(DAMAGED_LINE, len(list(unmarked)))
             for separator, line in _HEADER_LINE.findall(rest + MARK):
                 names = [name.strip() for name in line.decode().lower().split(separator.decode())]
                 if _REQUIRED.issubset(names):
@@ -113,7 +115,7 @@ class Esp32Parser(LineParser):
         line, _, rest = piece.replace(b"\r", b"\n").partition(b"\n")
         separator = line[:1] or b","
         head, _, code = line.rstrip(separator).rpartition(separator)
-        if line.count(separator) < 2 and b":" not in line:
+        if not re.search(rb"\d", line):
             return b"", b"", rest  # the last name in ESP32-CSI-Tool's header line
         try:
             values = np.frombuffer(binascii.a2b_base64(code, strict_mode=True), np.int8)
@@ -124,8 +126,9 @@ class Esp32Parser(LineParser):
 
     def _tables(self, heads: list[bytes]) -> list[tuple[np.ndarray, dict[str, list[bytes]]]]:
         """The lines of each dialect, and their cells by column name."""
-        separators = np.frombuffer(b"".join([head[:1] for head in heads]), np.uint8)
-        widths = np.array([head.count(head[:1]) - 1 for head in heads], int)
+        firsts = bytes([head[0] for head in heads])
+        separators = np.frombuffer(firsts, np.uint8)
+        widths = np.fromiter(map(bytes.count, heads, firsts), int, len(heads)) - 1
         tables = []
         for (separator, width), rows in by_kind(separators, widths):
             if separator not in b",;\t " or width not in self._columns:
@@ -142,6 +145,7 @@ class Esp32Parser(LineParser):
         cells: dict[str, list[bytes]],
         numbers: dict[str, np.ndarray],
         counts: np.ndarray,
+        rows: np.ndarray,
         arrays: list[bytes],
     ) -> np.ndarray:
         """Which lines can be trusted. The others are counted."""
@@ -153,7 +157,7 @@ class Esp32Parser(LineParser):
             sound &= np.abs(column) < 2**53
         explained = np.zeros(len(sound), bool)
         for row in np.flatnonzero(~sound):
-            if arrays[row].count(b".") >= 52 or ("role" in cells and counts[row] == 64):
+            if arrays[rows[row]].count(b".") >= 52 or ("role" in cells and counts[row] == 64):
                 explained[row] = True
                 self.skip(NOT_RAW)
                 self.note("Build ESP32-CSI-Tool with CSI_RAW: other output loses the phase.")
@@ -183,11 +187,9 @@ class Esp32Parser(LineParser):
         if "role" in columns:
             sound = self._count_damaged(np.asarray(~fits_a_byte))
             rows, lists = rows[sound], lists[sound]
-        elif not fits_a_byte.all():  # newer esp-csi scales by the gain, or joins 12-bit words
-            self.radio = replace(self.radio, full_scale=None)
         if not len(rows):
             return
-        if "role" in columns or fits_a_byte.all():
+        if "role" in columns or fits_a_byte.all():  # newer esp-csi scales by the gain
             lists = lists.astype(np.int8)
         count = lists.shape[1]
         if "secondary_channel" not in columns:

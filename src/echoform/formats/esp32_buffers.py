@@ -5,11 +5,12 @@ HT-LTF, and a second HT-LTF for the other space-time stream of an STBC packet. T
 in gain and delay, so a packet's samples are either its legacy field or its newer ones.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
 
+from echoform.capture import WifiRadio
 from echoform.formats import plans
 from echoform.formats.packets import Group, Tones, by_kind, swap_parts
 
@@ -163,6 +164,11 @@ class Unpacker:
             size = 2 * len(fields[0].places)
             kept[rows, :size] = values[:, :size]
         return True
+
+    def describe(self, radio: WifiRadio) -> WifiRadio:
+        """The radio, without a known limit once its values have gone beyond a byte."""
+        is_wider = any(group.parts.itemsize > 1 for group in self.groups)
+        return replace(radio, full_scale=None) if is_wider else radio
 
     def add_wifi6(self, rows: np.ndarray, values: np.ndarray, bad_word: bool) -> bool:
         if values.shape[1] == 106 and (packed := is_twelve_bit(values)).any():

@@ -4,9 +4,10 @@ import numpy as np
 
 from echoform.capture import WifiRadio
 from echoform.formats import intel_ax
+from echoform.formats.binary import find_headers, gather, values_at
 from echoform.formats.intel_ax import HEADER
 from echoform.formats.packets import Batch, Group, by_kind, mac_names
-from echoform.formats.records import RecordParser, gather, values_at
+from echoform.formats.records import RecordParser
 
 MODES = np.array(["CCK", "legacy", "HT", "VHT", "HE", "EHT", "mode 6", "mode 7"])
 _MOST_ANTENNAS = 4
@@ -18,11 +19,8 @@ class FeitCsiParser(RecordParser):
     radio = WifiRadio("Intel AX200/AX210", full_scale=32767)
 
     def locate(self, buffer: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        def byte(offset: int) -> np.ndarray:
-            return buffer[offset:][: max(len(buffer) - HEADER.itemsize + 1, 0)]
-
-        antennas = np.maximum(byte(46) - np.uint8(1), byte(47) - np.uint8(1))
-        starts = np.flatnonzero((antennas < _MOST_ANTENNAS) & (byte(54) | byte(55) | byte(3) == 0))
+        antennas = range(1, _MOST_ANTENNAS + 1)
+        starts = find_headers(buffer, HEADER.itemsize, (46, antennas), (47, antennas), (54, 0))
         size, tones = (values_at(buffer, starts + at, "<u4").astype(int) for at in (0, 52))
         sound = (tones >= _FEWEST_TONES) & (tones <= _MOST_TONES)
         sound &= size == 4 * tones * buffer[starts + 46] * buffer[starts + 47]

@@ -5,17 +5,9 @@ from functools import cache
 import numpy as np
 
 from echoform.capture import WifiRadio
+from echoform.formats.binary import Count, bit_fields, find_headers, gather, header_type, values_at
 from echoform.formats.packets import Batch, Group, Tones, by_kind
-from echoform.formats.records import (
-    NOT_CSI,
-    Count,
-    RecordParser,
-    add_fillers,
-    find_byte,
-    gather,
-    header_type,
-    values_at,
-)
+from echoform.formats.records import NOT_CSI, RecordParser, add_fillers
 
 HEADER = header_type(
     23,
@@ -32,6 +24,8 @@ HEADER = header_type(
     size=(19, "<u2"),
     rate=(21, "<u2"),
 )
+_RECORD_START = header_type(3, length=(0, ">u2"), code=(2, "u1"))
+_LONGEST_FRAME = 8190
 CSI_CODE, FRAME_CODE = 0xBB, 0xC1
 WIDE_FLAG = 0x800
 RSSI_OFFSET_DB = 44
@@ -48,8 +42,7 @@ class Intel5300Parser(RecordParser):
     radio = RADIO
 
     def locate(self, buffer: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        starts = find_byte(buffer, CSI_CODE, 2, HEADER.itemsize)
-        starts = starts[buffer[starts] < 3]
+        starts = find_headers(buffer, HEADER.itemsize, (0, range(3)), (2, CSI_CODE))
         header = values_at(buffer, starts, HEADER)
         rx, tx, size = (header[name].astype(int) for name in ("rx", "tx", "size"))
         sound = (np.minimum(rx, tx) >= 1) & (np.maximum(rx, tx) <= 3)
@@ -89,46 +82,44 @@ def unpack(
     rows: np.ndarray, payload: np.ndarray, antenna_map: np.ndarray, rx: int, tx: int, tones: Tones
 ) -> list[Group]:
     """Bit streams as samples, with each receive chain on the row of its antenna."""
-    shifts, places = _bit_layout(rx, tx)
-    aligned = payload[:, :-1] >> shifts | payload[:, 1:] << (8 - shifts)
-    samples: dict[tuple[int, ...], tuple[np.ndarray, np.ndarray]] = {}
+    first_bits, width = _bit_layout(rx, tx)
+    kinds: dict[tuple[int, ...], list[tuple[np.ndarray, np.ndarray]]] = {}
     for (wiring,), members in by_kind(antenna_map):
         antennas = [wiring >> 2 * chain & 3 for chain in range(rx)]
         if len(set(antennas)) < rx or 3 in antennas:
             antennas = list(range(rx))  # a map that cannot be right; the CSI Tool ignores it too
-        key = tuple(sorted(antennas))
-        if key not in samples:
-            samples[key] = np.zeros(len(rows), bool), np.empty((len(rows), places.size), np.uint8)
-        filled, values = samples[key]
-        filled[members] = True
-        values[members] = aligned[members].take(places[:, np.argsort(antennas)].ravel(), axis=1)
-    return [
-        Group(
-            rows[filled],
-            (values if filled.all() else values[filled]).view(np.int8).reshape(-1, 30, rx, tx, 2),
-            tones,
-            first_rx=key[0],
-            rx_step=2 if key == (0, 2) else 1,
-        )
-        for key, (filled, values) in samples.items()
-    ]
+        streams = payload if len(members) == len(rows) else payload[members]
+        fields = bit_fields(streams, first_bits[:, np.argsort(antennas)].ravel(), width)
+        kinds.setdefault(tuple(sorted(antennas)), []).append((members, fields))
+    groups = []
+    for used, pieces in kinds.items():
+        members, fields = pieces[0]
+        if len(pieces) > 1:  # back in file order, which is much faster to assemble
+            members = np.sort(np.concatenate([own for own, _ in pieces]))
+            fields = np.empty((len(members), fields.shape[1]), fields.dtype)
+            for own, values in pieces:
+                fields[np.searchsorted(members, own)] = values
+        parts = fields.view(np.int8).reshape(-1, 30, rx, tx, 2)
+        groups.append(Group(rows[members], parts, tones, used[0], rx_step=1 + (used == (0, 2))))
+    return groups
 
 
 @cache
-def _bit_layout(rx: int, tx: int) -> tuple[np.ndarray, np.ndarray]:
-    """How far each byte is shifted, and the byte of each [subcarrier, rx, value]."""
-    first_bit = 3 + np.arange(30) * (3 + 16 * rx * tx)  # three unused bits lead each subcarrier
-    places = (first_bit // 8)[:, None] + np.arange(2 * rx * tx)
-    shifts = np.zeros(payload_size(rx, tx) - 1, np.uint8)
-    shifts[places] = (first_bit % 8)[:, None]
-    return shifts, places.reshape(30, rx, -1)
+def _bit_layout(rx: int, tx: int) -> tuple[np.ndarray, int]:
+    """The first bit of each [subcarrier, rx, field], and its width: one or two samples."""
+    width = 32 if tx == 2 else 16
+    first_bits = 3 + np.arange(30) * (3 + 16 * rx * tx)  # three unused bits lead each subcarrier
+    return (first_bits[:, None] + np.arange(0, 16 * rx * tx, width)).reshape(30, rx, -1), width
 
 
 def _frame_sizes(buffer: np.ndarray, starts: np.ndarray) -> np.ndarray:
     """The records that hold a packet's 802.11 frame."""
-    high, low, code = (buffer.take(starts + offset, mode="clip") for offset in range(3))
-    is_frame = (code == FRAME_CODE) & (high < 32) & (starts + 3 <= len(buffer))
-    return np.where(is_frame, 2 + (high.astype(int) << 8 | low), 0)
+    sizes = np.zeros(len(starts), int)
+    fits = np.flatnonzero(starts + 3 <= len(buffer))
+    header = values_at(buffer, starts[fits], _RECORD_START)
+    is_frame = (header["code"] == FRAME_CODE) & (header["length"] < _LONGEST_FRAME)
+    sizes[fits] = (2 + header["length"]) * is_frame
+    return sizes
 
 
 def _received_power_dbm(header: np.ndarray) -> np.ndarray:

@@ -5,8 +5,8 @@ from functools import cache
 import numpy as np
 
 from echoform.formats import plans
+from echoform.formats.binary import header_type
 from echoform.formats.packets import Tones
-from echoform.formats.records import header_type
 
 HEADER = header_type(
     272,
@@ -42,5 +42,6 @@ def layout(mode: str, bandwidth: int, count: int) -> tuple[Tones, slice | np.nda
 
 def unpack(payload: np.ndarray, rx: int, tx: int, places: slice | np.ndarray) -> np.ndarray:
     """int16 [packet, subcarrier, rx, tx, pair], with each pair in the file's order."""
-    pairs = payload.view("<u4").reshape(len(payload), rx, tx, -1)[..., places]
-    return np.ascontiguousarray(pairs.transpose(0, 3, 1, 2))[..., None].view("<i2")
+    pairs = payload.view("<u4").reshape(len(payload), rx * tx, -1)[..., places]
+    moved = np.stack(list(pairs.swapaxes(0, 1)), axis=-1)  # faster than copying a transpose
+    return moved.view("<i2").reshape(len(payload), -1, rx, tx, 2)

@@ -1,6 +1,7 @@
 """Parsers of text that has a packet on each line."""
 
 from abc import abstractmethod
+from typing import ClassVar
 
 import numpy as np
 
@@ -12,6 +13,8 @@ DAMAGED_LINE = "damaged line"
 
 
 class LineParser(Parser):
+    MARK: ClassVar[bytes]  # what every file of the format holds somewhere
+
     def __init__(self, options: ReadOptions | None = None):
         super().__init__(options)
         self._pending = b""
@@ -54,7 +57,7 @@ def parse_integer_lists(lists: list[bytes]) -> tuple[np.ndarray, np.ndarray, np.
     fine = is_digit[4:-1] | (is_minus[4:-1] & is_digit[5:] & ~is_digit[3:-2])
     for separator in b" ,;\t":
         fine |= text[4:-1] == separator
-    edges = np.cumsum([0, *map(len, lists)]) + np.arange(len(lists) + 1)
+    edges = np.append(0, np.cumsum(np.fromiter(map(len, lists), int, len(lists)) + 1))
     firsts = np.searchsorted(ends, edges, side="right")
     counts = np.diff(firsts)
     counts[np.searchsorted(edges, np.flatnonzero(inside | ~fine)) - 1] = -1

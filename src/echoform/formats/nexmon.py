@@ -7,9 +7,9 @@ import numpy as np
 from echoform.capture import WifiRadio
 from echoform.errors import EchoformError
 from echoform.formats import plans
+from echoform.formats.binary import cache_sized, gather, header_type, values_at
 from echoform.formats.packets import Batch, Group, Tones, by_kind, mac_names
 from echoform.formats.pcap import PcapParser
-from echoform.formats.records import gather, header_type, values_at
 from echoform.options import ReadOptions
 
 HEADER = header_type(
@@ -35,6 +35,7 @@ CHIP_IDS = {
 FLOAT_BITS = {"bcm4358": (9, 5), "bcm4366c0": (12, 6)}  # mantissa, exponent
 CHIPS = tuple(dict.fromkeys(CHIP_IDS.values()))
 _BANDWIDTHS = {2: 20, 3: 40, 4: 80, 5: 160}
+_SIGN_BIT = -(1 << 31)
 _MOST_CHAINS = 4  # cores, and streams
 _LONGEST_PAUSE_IN_A_PACKET = 50_000_000  # ns
 
@@ -72,7 +73,7 @@ class NexmonParser(PcapParser):
     ) -> Batch:
         header = values_at(buffer, payloads, HEADER)
         readable = self._readable(header, sizes)
-        header, payloads, clock = header[readable], payloads[readable], clock[readable]
+        header, payloads, clock = header.compress(readable), payloads[readable], clock[readable]
         opens = _opens_packet(header, clock)
         packet = np.cumsum(opens) - 1
         has_rssi = values_at(buffer, payloads + 2, "<u2") != MAGIC
@@ -83,10 +84,12 @@ class NexmonParser(PcapParser):
             chip = self._chip or CHIP_IDS[chip_id]
             self._chips.add(chip)
             tones = _tones(_BANDWIDTHS[code], newer)
-            raw = gather(buffer, payloads[rows] + HEADER.itemsize, 4 * len(tones.indices))
-            words = np.fft.fftshift(raw.view("<u4"), axes=1)
+            half = 2 * len(tones.indices)  # bytes; the bins below DC come second
+            halves = payloads[rows, None] + HEADER.itemsize + np.array([half, 0])
+            words = gather(buffer, halves.ravel(), half).view("<u4").reshape(len(rows), -1)
             parts = _unpack(words, chip)
-            present = words.any(axis=1)
+            present = words[:, words.shape[1] // 4] > 0  # one bin settles nearly every row
+            present[~present] = words[~present].any(axis=1)
             if not present.all():  # the firmware sends zeros for a stream that was not there
                 blank = _tones(_BANDWIDTHS[code], newer, blank=True)
                 groups.append(Group(packet[rows[~present]], parts[~present], blank, core, stream))
@@ -97,7 +100,7 @@ class NexmonParser(PcapParser):
             " ".join(["Nexmon", *sorted(self._chips)]),
             full_scale=None if self._chips & set(FLOAT_BITS) else 32767,
         )
-        header, has_rssi = header[opens], has_rssi[opens]
+        header, has_rssi = header.compress(opens), has_rssi[opens]
         fields = {
             "transmitter": mac_names(header["source"]),
             "carrier": plans.channel_frequency(header["chanspec"] & 0xFF),
@@ -160,7 +163,7 @@ def _opens_packet(header: np.ndarray, clock: np.ndarray) -> np.ndarray:
 @cache
 def _tones(bandwidth: int, has_status: bool, blank: bool = False) -> Tones:
     indices = plans.centred(bandwidth * 16 // 5)
-    usable = np.isin(indices, plans.USED["VHT", bandwidth]) & (not blank)
+    usable = np.isin(indices, plans.USED["VHT", bandwidth], kind="table") & (not blank)
     if has_status:  # newer firmware writes PHY status over three bins, one of them in use
         usable &= indices != (28 if bandwidth == 20 else 2)
     return Tones(indices, usable)
@@ -171,13 +174,17 @@ def _unpack(words: np.ndarray, chip: str) -> np.ndarray:
     if chip not in FLOAT_BITS:
         return words.view("<i2").reshape(shape)
     mantissa_bits, exponent_bits = FLOAT_BITS[chip]
-    words = words.view(np.int32)
-    exponent = words << 32 - exponent_bits >> 32 - exponent_bits
-    scale = exponent + 127 << 23  # the bits of the float32 2 ** exponent
     parts = np.empty((*words.shape, 2), np.float32)
-    for part, shift in enumerate((exponent_bits + mantissa_bits, exponent_bits)):
-        bits = words >> shift
-        signed_scale = bits >> mantissa_bits - 1 << 31 | scale
-        magnitude = (bits & (1 << mantissa_bits - 1) - 1).astype(np.float32)
-        np.multiply(magnitude, signed_scale.view(np.float32), out=parts[..., part])
+    for rows in cache_sized(parts):
+        bits = words[rows].view(np.int32)
+        scale = bits << 32 - exponent_bits >> 32 - exponent_bits
+        scale += 127
+        scale <<= 23  # the bits of the float32 2 ** exponent
+        for part, shift in enumerate((exponent_bits + mantissa_bits, exponent_bits)):
+            signed_scale = bits << 32 - shift - mantissa_bits
+            signed_scale &= _SIGN_BIT
+            signed_scale |= scale
+            magnitude = bits >> shift
+            magnitude &= (1 << mantissa_bits - 1) - 1
+            parts[rows, :, part] = magnitude.astype(np.float32) * signed_scale.view(np.float32)
     return parts.reshape(shape)

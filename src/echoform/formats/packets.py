@@ -123,11 +123,15 @@ def by_kind(*keys: np.ndarray) -> Iterator[tuple[list[Any], np.ndarray]]:
 def swap_parts(parts: np.ndarray) -> np.ndarray:
     """Contiguous integer (imaginary, real) pairs as (real, imaginary)."""
     pairs, bits = parts.view(f"u{2 * parts.itemsize}"), 8 * parts.itemsize
-    return (pairs << bits | pairs >> bits).view(parts.dtype)
+    swapped = pairs << bits
+    swapped |= pairs >> bits
+    return swapped.view(parts.dtype)
 
 
 def mac_names(addresses: np.ndarray) -> np.ndarray:
     """Rows of six bytes as text."""
+    if len(addresses) > 1 and addresses.tobytes() == addresses[0].tobytes() * len(addresses):
+        return mac_names(addresses[:1]).repeat(len(addresses))
     digits = np.frombuffer("0123456789abcdef".encode("utf-32-le"), "<u4")
     text = np.full((len(addresses), 17), ord(":"), "<u4")
     text[:, 0::3], text[:, 1::3] = digits[addresses >> 4], digits[addresses & 15]

@@ -7,14 +7,9 @@ from itertools import product
 
 import numpy as np
 
+from echoform.formats.binary import find_headers, header_type, values_at
 from echoform.formats.packets import Batch
-from echoform.formats.records import (
-    MAX_RECORD_BYTES,
-    RecordParser,
-    find_byte,
-    header_type,
-    values_at,
-)
+from echoform.formats.records import MAX_RECORD_BYTES, RecordParser, in_order
 from echoform.options import ReadOptions
 
 NOT_CSI = "frame of other traffic than CSI"
@@ -76,7 +71,7 @@ class PcapParser(RecordParser):
     def locate(self, buffer: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         found = _find_datagrams(buffer)
         present = np.minimum(found["size"], len(buffer) - found["payload"])
-        self._datagrams = found = found[self.is_wanted(buffer, found["payload"], present)]
+        self._datagrams = found = found.compress(self.is_wanted(buffer, found["payload"], present))
         starts, ends = found["start"], found["end"]
         origins, gaps, limits = (
             np.append(0, starts),
@@ -86,20 +81,24 @@ class PcapParser(RecordParser):
         look = gaps < limits
         # Where a cut took just as many bytes as the next file's header has, no gap shows.
         last_words = values_at(buffer, np.maximum(starts - _FILE_HEADER_BYTES, 0), "S6")
-        look[:-1] |= np.isin(last_words, list(_CLASSIC_MAGICS))
+        look[:-1] |= np.any([last_words == magic for magic in _CLASSIC_MAGICS], axis=0)
         data = buffer.data
         others = [
             record
             for stretch in zip(*(at[look].tolist() for at in (origins, gaps, limits)), strict=True)
             for record in _walk(data, *stretch)
         ]
-        records = np.concatenate([np.stack([starts, ends], 1), np.reshape(others, (-1, 2))])
-        starts, first = np.unique(records[:, 0].astype(int), return_index=True)
-        return starts, records[first, 1].astype(int)
+        records = np.concatenate(
+            [np.stack([starts, ends], 1), np.array(others, int).reshape(-1, 2)]
+        )
+        starts, ends = records[in_order(records[:, 0])].T
+        return starts, ends
 
     def decode(self, buffer: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> Batch:
-        found = self._datagrams[np.isin(self._datagrams["start"], starts)]
-        others = ~np.isin(starts, found["start"])
+        known = np.append(self._datagrams["start"], -1)
+        nearest = np.searchsorted(known[:-1], starts)
+        others = known[nearest] != starts
+        found = self._datagrams.take(nearest[~others])
         clock = np.empty(len(found), np.int64)
         done = 0
         for start, end in zip(starts[others].tolist(), ends[others].tolist(), strict=True):
@@ -124,7 +123,7 @@ class PcapParser(RecordParser):
 
     def _clock(self, found: np.ndarray) -> np.ndarray:
         clock = found["high"] * 10**9 + found["low"] * self._classic_tick
-        for interface in np.unique(found["interface"][found["interface"] >= 0]):
+        for interface in set(found["interface"].tolist()) - {-1}:
             tick = (
                 self._interface_ticks[interface] if interface < len(self._interface_ticks) else 1e3
             )
@@ -135,13 +134,12 @@ class PcapParser(RecordParser):
 
 
 def _find_datagrams(buffer: np.ndarray) -> np.ndarray:
-    at = find_byte(buffer, 0x45, 0, _IP_AND_UDP.itemsize)
-    at = at[buffer[at + 9] == 17]
+    at = find_headers(buffer, _IP_AND_UDP.itemsize, (0, 0x45), (9, 17))  # IPv4, UDP
     header = values_at(buffer, at, _IP_AND_UDP)
     sizes = header["size"].astype(int)
     is_udp = sizes - 20 == header["udp_size"]
     at, sizes = at[is_udp], sizes[is_udp]
-    found = [np.empty(0, _DATAGRAM)]
+    found = [np.empty(0, np.int64)]  # structured arrays are slow to join
     for framing, link in _FRAMINGS:
         if not len(at):
             break
@@ -162,10 +160,10 @@ def _find_datagrams(buffer: np.ndarray) -> np.ndarray:
         new["start"], new["payload"] = starts, at + 28
         new["size"] = np.minimum(sizes, kept - link) - 28
         new["high"], new["low"] = record["high"], record["low"]
-        found.append(new[sound])
+        found.append(new.compress(sound).view(np.int64))
         at, sizes = at[~sound], sizes[~sound]
-    datagrams = np.concatenate(found)
-    return datagrams[np.unique(datagrams["start"], return_index=True)[1]]
+    datagrams = np.concatenate(found).view(_DATAGRAM)
+    return datagrams.take(in_order(datagrams["start"]))
 
 
 def _ends_block_header(buffer: np.ndarray, starts: np.ndarray, framing: np.dtype) -> np.ndarray:

@@ -1,28 +1,31 @@
 """PicoScenes frames from the Intel 5300, AX200 and AX210, the QCA9300 and software radios."""
 
-from dataclasses import replace
+import re
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from math import prod
+from typing import Any
 
 import numpy as np
 
 from echoform.capture import WifiRadio
 from echoform.formats import atheros, intel5300, intel_ax, plans
+from echoform.formats.binary import find_headers, gather, header_type, values_at
 from echoform.formats.packets import Batch, Group, Tones, by_kind, mac_names, swap_parts
-from echoform.formats.records import (
-    MAX_RECORD_BYTES,
-    RecordParser,
-    find_byte,
-    gather,
-    header_type,
-    values_at,
-)
+from echoform.formats.records import MAX_RECORD_BYTES, RecordParser
 from echoform.formats.source import split_parts
 from echoform.options import ReadOptions
 
 FRAME = header_type(
-    13, length=(0, "<u4"), magic=(4, "<u4"), version=(8, "<u2"), segments=(10, "u1")
+    27,
+    length=(0, "<u4"),
+    magic=(4, "<u4"),
+    version=(8, "<u2"),
+    segments=(10, "u1"),
+    name_1=(16, "<u8"),  # of the first segment, in each version of the frame
+    name_2=(18, "<u8"),
 )
+SEGMENT = header_type(13, length=(0, "<u4"), name_size=(4, "u1"), name=(5, "<u8"))
 MAGIC = 0x20150315
 INTEL_5300, QCA_9300, AX200, AX210, SOFTWARE_RADIO = 0x5300, 0x9300, 0x2000, 0x2100, 0x1234
 RADIOS = {
@@ -58,8 +61,20 @@ CSI_HEADERS = {
     version: np.dtype([(name, kind) for name, kind, since in _CSI_FIELDS if since <= version])
     for version in range(1, 8)
 }
-_SEGMENTS = (b"RxSBasic", b"MVMExtra", b"CSI")
+_SEGMENTS = [int.from_bytes(name, "little") for name in (b"RxSBasic", b"MVMExtra", b"CSI")]
+_NAME_MASKS = np.array([(1 << 8 * min(size, 8)) - 1 for size in range(256)], np.uint64)
+_KEPT = {"device": "u2", "mode": "u1", "bandwidth": "u2", "carrier": "u8"}
+_NO_CSI = "frame without a whole CSI segment"
 _MOST_ANTENNAS = 16
+_MATRIX_HEADER = re.compile(rb"BBv[12].{5,33}?C(?:D@|F )[RC]", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Segments:
+    """One kind of segment in each frame, from its version number on. Size 0 means absent."""
+
+    start: np.ndarray
+    size: np.ndarray
 
 
 class UnreadableError(Exception):
@@ -75,32 +90,27 @@ class PicoScenesParser(RecordParser):
         self._devices: set[int] = set()
 
     def locate(self, buffer: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        starts = find_byte(buffer, 0x15, 4, 27)
-        starts = starts[buffer[starts + 6] == 0x15]
-        starts = starts[values_at(buffer, starts + 4, "<u4") == MAGIC]
+        starts = find_headers(buffer, FRAME.itemsize, (4, MAGIC & 0xFF), (6, MAGIC >> 16 & 0xFF))
+        frame = values_at(buffer, starts, FRAME)
+        sizes = frame["length"].astype(int) + 4
+        sound = (frame["magic"] == MAGIC) & (sizes >= FRAME.itemsize) & (sizes <= MAX_RECORD_BYTES)
         # Injected 802.11 frames carry the magic too, but no segment after it.
-        named = [values_at(buffer, starts + at, "S8") == _SEGMENTS[0] for at in (16, 18)]
-        sizes = values_at(buffer, starts, "<u4").astype(int) + 4
-        sound = (named[0] | named[1]) & (sizes >= 27) & (sizes <= MAX_RECORD_BYTES)
+        sound &= (frame["name_1"] == _SEGMENTS[0]) | (frame["name_2"] == _SEGMENTS[0])
         return starts[sound], (starts + sizes)[sound]
 
     def decode(self, buffer: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> Batch:
-        versions = values_at(buffer, starts + 8, "<u2")
-        for (version,), rows in by_kind(versions):
-            if version not in (1, 2):
-                self.skip(f"unknown frame version {version}", len(rows))
-        known = (versions == 1) | (versions == 2)
-        starts, ends = starts[known], ends[known]
-        segments, frames = _find_segments(buffer, starts, ends)
-        basic, extra, csi = segments
-        complete = (basic[:, 1] >= 12) & (csi[:, 1] >= 2)
-        self.skip("frame without a whole CSI segment", np.count_nonzero(~complete))
-        (basic, extra, csi), frames, ends = segments[:, complete], frames[complete], ends[complete]
+        frame = values_at(buffer, starts, FRAME)
+        known = (frame["version"] == 1) | (frame["version"] == 2)
+        for (version,), rows in by_kind(frame["version"][~known]):
+            self.skip(f"unknown frame version {version}", len(rows))
+        (basic, extra, csi), frames = _find_segments(buffer, frame, starts, ends)
+        complete = known & (basic.size >= 12) & (csi.size >= 2)
+        self.skip(_NO_CSI, np.count_nonzero(known & ~complete))
 
-        header = np.zeros(len(csi), CSI_HEADERS[7])
-        groups = []
-        for (version,), rows in by_kind(values_at(buffer, csi[:, 0], "<u2")):
-            groups += self._decode_csi(buffer, version, rows, csi[rows], header)
+        header = {name: np.zeros(len(starts), kind) for name, kind in _KEPT.items()}
+        groups, usable = [], np.flatnonzero(complete)
+        for (version,), members in by_kind(values_at(buffer, csi.start[usable], "<u2")):
+            groups += self._decode_csi(buffer, version, usable[members], csi, header)
         self._devices.update(header["device"][group.rows[0]].item() for group in groups)
         radios = [RADIOS[device] for device in sorted(self._devices)]
         if radios:
@@ -108,11 +118,11 @@ class PicoScenesParser(RecordParser):
             self.radio = radios[0] if len(radios) == 1 else WifiRadio(names)
 
         # The AX cards leave the basic timestamp at zero; their clock is in their own header.
-        clock = values_at(buffer, basic[:, 0] + 4, "<i8")
-        has_clock = np.isin(header["device"], (AX200, AX210)) & (extra[:, 1] >= 96)
-        clock[has_clock] = values_at(buffer, extra[has_clock, 0] + 92, "<u4")
+        clock = values_at(buffer, basic.start + 4, "<i8")
+        has_clock = (header["device"] != SOFTWARE_RADIO) & (extra.size >= 96)
+        clock[has_clock] = values_at(buffer, extra.start[has_clock] + 92, "<u4")
         fields = {
-            **_link_fields(buffer, frames, ends),
+            "transmitter": _senders(buffer, frames, ends),
             "carrier": header["carrier"].astype(float),
             "bandwidth": header["bandwidth"] * 1e6,
             "mode": MODES[np.minimum(header["mode"], len(MODES) - 1)],
@@ -128,49 +138,66 @@ class PicoScenesParser(RecordParser):
         buffer: np.ndarray,
         version: int,
         rows: np.ndarray,
-        segments: np.ndarray,
-        all_headers: np.ndarray,
+        segments: Segments,
+        kept: dict[str, np.ndarray],
     ) -> list[Group]:
         if version not in CSI_HEADERS:
             self.skip(f"unknown CSI segment version {version}", len(rows))
             return []
         layout = CSI_HEADERS[version]
-        starts, sizes = segments[:, 0] + 2 + layout.itemsize, segments[:, 1] - 2 - layout.itemsize
-        self.skip("frame without a whole CSI segment", np.count_nonzero(sizes <= 0))
-        rows, starts, sizes = rows[sizes > 0], starts[sizes > 0], sizes[sizes > 0]
+        sizes = segments.size[rows] - 2 - layout.itemsize
+        self.skip(_NO_CSI, np.count_nonzero(sizes <= 0))
+        rows, sizes = rows[sizes > 0], sizes[sizes > 0]
+        starts = segments.start[rows] + 2 + layout.itemsize
         own = values_at(buffer, starts - layout.itemsize, layout)
-        for name in layout.names or ():
-            all_headers[name][rows] = own[name]
-        header = all_headers[rows]
+        header = {
+            name: np.ascontiguousarray(own[name] if version >= since else np.zeros(len(own), kind))
+            for name, kind, since in _CSI_FIELDS
+        }
+        for name, values in kept.items():
+            values[rows] = header[name]
         keys = ("device", "mode", "bandwidth", "tones", "streams", "extra_streams", "rx", "offset")
         groups = []
-        for (size, *_), members in by_kind(sizes, *(header[key] for key in keys)):
+        for (size, device, _, _, tones, *_), members in by_kind(sizes, *(header[k] for k in keys)):
+            # From version 7 a software radio's index list follows the size that is stated.
+            stated = header["size"][members].max().item() + 2 * tones
+            size = min(size, stated) if device == SOFTWARE_RADIO and version >= 7 else size
             payload = gather(buffer, starts[members], size)
-            try:
-                groups += self._unpack(version, rows[members], header[members], payload)
-            except UnreadableError as reason:
-                self.skip(str(reason), len(members))
+            alike: list[Any] = [slice(None)]
+            if device == SOFTWARE_RADIO:
+                alike = _alike_matrices(version, payload, tones)
+            for same in alike:
+                chosen = members[same]
+                shared = {name: int(values[chosen[0]]) for name, values in header.items()}
+                maps = header["antenna_map"][chosen]
+                try:
+                    groups += self._unpack(version, rows[chosen], shared, maps, payload[same])
+                except UnreadableError as reason:
+                    self.skip(str(reason), len(chosen))
         return groups
 
     def _unpack(
-        self, version: int, rows: np.ndarray, header: np.ndarray, payload: np.ndarray
+        self,
+        version: int,
+        rows: np.ndarray,
+        header: dict[str, int],
+        antenna_maps: np.ndarray,
+        payload: np.ndarray,
     ) -> list[Group]:
-        device, width, count, rx, offset = (
-            int(header[name][0]) for name in ("device", "bandwidth", "tones", "rx", "offset")
-        )
-        tx = int(header["streams"][0]) + int(header["extra_streams"][0])
-        mode, size = str(MODES[min(header["mode"][0], len(MODES) - 1)]), payload.shape[1]
+        device, width, count, rx = (header[k] for k in ("device", "bandwidth", "tones", "rx"))
+        tx = header["streams"] + header["extra_streams"]
+        mode, size = str(MODES[min(header["mode"], len(MODES) - 1)]), payload.shape[1]
         if device not in RADIOS:
             raise UnreadableError(f"unknown device 0x{device:04x}")
         if not (1 <= rx <= _MOST_ANTENNAS and 1 <= tx <= _MOST_ANTENNAS and count):
             raise UnreadableError("impossible number of antennas or subcarriers")
         if device == SOFTWARE_RADIO:
-            if header["estimates"].max() > 1:
+            if header["estimates"] > 1:
                 self.note("Of a frame with several channel estimates, the first is read.")
             return _unpack_matrices(version, rows, payload, (count, tx, rx), plans.spacing_of(mode))
         if device == INTEL_5300 and max(rx, tx) <= 3 and size == intel5300.payload_size(rx, tx):
             tones = intel5300.TONES[40e6 if width == 40 else 20e6]
-            groups = intel5300.unpack(rows, payload, header["antenna_map"], rx, tx, tones)
+            groups = intel5300.unpack(rows, payload, antenna_maps, rx, tx, tones)
         elif device == QCA_9300 and count in atheros.TONES and size == count * rx * tx * 5 // 2:
             groups = [Group(rows, atheros.unpack(payload, count, rx, tx), atheros.TONES[count])]
         elif (
@@ -179,43 +206,44 @@ class PicoScenesParser(RecordParser):
             and (layout := intel_ax.layout(mode, width, count))
         ):
             parts = intel_ax.unpack(payload, rx, tx, layout[1])
-            groups = [Group(rows, swap_parts(parts), layout[0])]  # as PicoScenes's own parser
+            # PicoScenes's own parser takes the first number as imaginary; FeitCSI's as real.
+            groups = [Group(rows, swap_parts(parts), layout[0])]
         else:
             raise UnreadableError(
                 f"unknown layout: {size} bytes for {count} subcarriers, {rx}x{tx}, {mode}"
             )
-        return [replace(group, tones=_shifted(group.tones, offset)) for group in groups]
+        return [replace(group, tones=_shifted(group.tones, header["offset"])) for group in groups]
 
 
 def _find_segments(
-    buffer: np.ndarray, starts: np.ndarray, ends: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """[name, frame, (start, size)] from each version number on, and where 802.11 frames start."""
-    frame = values_at(buffer, starts, FRAME)
-    at = starts + np.where(frame["version"] == 1, 11, 13)
-    found = np.zeros((len(_SEGMENTS), len(starts), 2), int)
-    live = np.arange(len(starts))
-    for number in range(int(frame["segments"].max(initial=0))):
-        live = live[(frame["segments"][live] > number) & (at[live] + 13 <= ends[live])]
-        stop = at[live] + 4 + values_at(buffer, at[live], "<u4")
-        body = at[live] + 5 + buffer[at[live] + 4]
-        name_bits = 8 * np.minimum(buffer[at[live] + 4], 8).astype(np.uint64)
-        names = values_at(buffer, at[live] + 5, "<u8") & (1 << name_bits) - 1  # some end in NUL
+    buffer: np.ndarray, frame: np.ndarray, starts: np.ndarray, ends: np.ndarray
+) -> tuple[list[Segments], np.ndarray]:
+    """The segments that are read, and where each 802.11 frame starts."""
+    is_first_version = frame["version"] == 1
+    at = starts + np.where(is_first_version, 11, 13)
+    found = [Segments(starts.copy(), np.zeros(len(starts), int)) for _ in _SEGMENTS]
+    counts, live = frame["segments"].copy(), np.arange(len(starts))
+    for number in range(counts.max(initial=0)):
+        live = live[((counts > number) & (at + SEGMENT.itemsize <= ends))[live]]
+        here = at[live]
+        segment = values_at(buffer, here, SEGMENT)
+        body, stop = here + 5 + segment["name_size"], here + 4 + segment["length"]
+        names = segment["name"] & _NAME_MASKS[segment["name_size"]]
         fits = (body <= stop) & (stop <= ends[live])
         for name, places in zip(_SEGMENTS, found, strict=True):
-            match = fits & (names == int.from_bytes(name, "little"))
-            places[live[match]] = np.stack([body, stop - body], 1)[match]
+            match = np.flatnonzero(fits & (names == name))
+            places.start[live[match]], places.size[live[match]] = body[match], (stop - body)[match]
         at[live] = stop
         live = live[fits]
-    return found, at + np.where(frame["version"] == 1, 0, 4)
+    return found, at + 4 * ~is_first_version
 
 
-def _link_fields(buffer: np.ndarray, frames: np.ndarray, ends: np.ndarray) -> dict[str, np.ndarray]:
-    """The sender, from the 802.11 header; acknowledgements do not name one."""
+def _senders(buffer: np.ndarray, frames: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """From the 802.11 header; an acknowledgement does not name one."""
     named = frames + 16 <= ends
-    transmitter = np.zeros(len(frames), "U17")
-    transmitter[named] = mac_names(gather(buffer, frames[named] + 10, 6))
-    return {"transmitter": transmitter}
+    senders = mac_names(gather(buffer, (frames + 10) * named, 6))
+    senders[~named] = ""
+    return senders
 
 
 def _unpack_matrices(
@@ -240,12 +268,19 @@ def _unpack_matrices(
     if head[start - 1 : start] == b"C":
         values = values.reshape(-1, *sizes[::-1]).transpose(0, 4, 3, 2, 1)
     parts = split_parts(values.reshape(-1, *sizes)[..., 0].transpose(0, 1, 3, 2))
-    lists = payload[:, stop:][:, :list_size] if version >= 7 else payload[:, :list_size]
-    lists = np.ascontiguousarray(lists).view(f"S{list_size}")[:, 0]
-    return [
-        Group(rows[members], parts[members], _listed(lists[members[:1]].tobytes(), spacing))
-        for _, members in by_kind(lists)
-    ]
+    indices = payload[0, stop if version >= 7 else 0 :][:list_size].tobytes()
+    return [Group(rows, parts, _listed(indices, spacing))]
+
+
+def _alike_matrices(version: int, payload: np.ndarray, tones: int) -> list[np.ndarray]:
+    """The rows that agree in everything but their samples."""
+    kinds: dict[tuple[bytes, bytes], list[int]] = {}
+    for row, data in enumerate(map(bytes, payload)):
+        start = 0 if version >= 7 else 2 * tones
+        described = _MATRIX_HEADER.match(data, start)
+        indices = data[-2 * tones :] if version >= 7 else data[:start]
+        kinds.setdefault((described[0] if described else b"", indices), []).append(row)
+    return list(map(np.array, kinds.values()))
 
 
 @lru_cache(1024)

@@ -6,7 +6,6 @@ touches. A record is whole when the next header does not start inside it.
 
 from abc import abstractmethod
 from collections.abc import Callable
-from typing import TypeVar
 
 import numpy as np
 
@@ -21,8 +20,6 @@ MAX_RECORD_BYTES = 4 << 20
 _LONGEST_HEADER = 512
 _MOST_FILLERS_IN_A_ROW = 64
 _LONGEST_FILLER = 8192
-
-Count = TypeVar("Count", int, np.ndarray)
 
 
 class RecordParser(Parser):
@@ -93,7 +90,7 @@ def add_fillers(
 
     # A log that was appended to a cut one may begin with a filler inside the cut record.
     origins = np.append(0, starts[:-1] + 1)
-    for row in np.flatnonzero(reached[:-1] < starts):
+    for row in np.flatnonzero(reached[:-1] != starts):
         at = np.arange(max(origins[row], starts[row] - _LONGEST_FILLER), starts[row])
         found.append(at[at + filler_sizes(buffer, at) == starts[row]][:1])
     if not found:
@@ -103,35 +100,12 @@ def add_fillers(
     if usual > 1:  # where the cut took just as many bytes as that filler has, no gap shows
         at = starts[starts >= usual] - usual
         fillers = np.append(fillers, at[filler_sizes(buffer, at) == usual])
-    starts, first = np.unique(np.append(starts, fillers), return_index=True)
-    return starts, np.append(ends, fillers + filler_sizes(buffer, fillers))[first]
+    starts = np.append(starts, fillers)
+    first = in_order(starts)
+    return starts[first], np.append(ends, fillers + filler_sizes(buffer, fillers))[first]
 
 
-def gather(buffer: np.ndarray, starts: np.ndarray, size: int) -> np.ndarray:
-    """A copy of `size` bytes from each start: uint8 [start, byte]."""
-    if not len(starts):
-        return np.empty((0, size), np.uint8)
-    return np.ndarray((len(buffer) - size + 1, size), np.uint8, buffer, strides=(1, 1))[starts]
-
-
-def values_at(buffer: np.ndarray, starts: np.ndarray, dtype: np.dtype | str) -> np.ndarray:
-    """The value or header that begins at each start."""
-    dtype = np.dtype(dtype)
-    return gather(buffer, starts, dtype.itemsize).view(dtype)[:, 0]
-
-
-def find_byte(buffer: np.ndarray, value: int, offset: int, header_size: int) -> np.ndarray:
-    """The starts of all complete headers that have `value` at `offset`."""
-    return np.flatnonzero(buffer[offset : max(len(buffer) - header_size + 1, 0) + offset] == value)
-
-
-def header_type(itemsize: int, **fields: tuple[int, str]) -> np.dtype:
-    """A structured type from `name=(offset, format)`."""
-    return np.dtype(
-        {
-            "names": list(fields),
-            "offsets": [offset for offset, _ in fields.values()],
-            "formats": [kind for _, kind in fields.values()],
-            "itemsize": itemsize,
-        }
-    )
+def in_order(starts: np.ndarray) -> np.ndarray:
+    """The first index of each distinct start, by position. It is quick on sorted runs."""
+    order = np.argsort(starts, kind="stable")
+    return order[np.diff(starts[order], prepend=-1) > 0]

@@ -14,13 +14,16 @@ _decode_object = json.JSONDecoder().raw_decode
 
 
 class RuViewParser(LineParser):
-    FORMAT = "ruview"
+    FORMAT, MARK = "ruview", b'"node_id"'
     radio = WifiRadio("ESP32 (RuView node)", full_scale=127)
 
     def decode(self, text: bytes) -> Batch:
         packets = []
         # Records are flat, so a brace starts one even in the middle of a line that was cut.
-        for piece in text.decode("ascii", "replace").split("{")[1:]:
+        before, *pieces = text.decode("ascii", "replace").split("{")
+        headless = before.count("}") + sum(piece.count("}") > 1 for piece in pieces)
+        self.skip(DAMAGED_LINE, headless)
+        for piece in pieces:
             try:
                 record, _ = _decode_object("{" + piece)
                 if "iq_hex" not in record and record["type"] != "raw_csi":
@@ -40,7 +43,10 @@ class RuViewParser(LineParser):
         for (count,), rows in by_kind(np.array([len(buffer) for buffer in raw])):
             joined = b"".join([raw[row] for row in rows])
             self._unpack(unpacker, rows, np.frombuffer(joined, np.int8).reshape(len(rows), count))
-        self.note("RuView records the receiving node and not the sender: nodes stand for links.")
+        self.note(
+            "RuView does not record the sender. Nodes stand in, though each may hear several."
+        )
+        self.radio = unpacker.describe(self.radio)
         fields = {"transmitter": np.array(nodes, "U9"), **unpacker.fields}
         return Batch(np.array(clock, np.int64), unpacker.groups, fields).without_gaps()
 

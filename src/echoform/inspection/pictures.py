@@ -118,8 +118,8 @@ def _motion(capture: WifiCapture) -> Block:
         return f"A motion trace needs a running clock and {FEWEST_PACKETS} packets in a second."
     figure, axes = _figure("Time (s)", "Motion")
     axes.bar(middles, scores, width=1.0, color="#2a6fb0")
-    axes.set_ylim(min(-0.1, scores.min()), 1)
-    axes.set_xlim(middles[0] - 0.5, middles[-1] + 0.5)
+    axes.set_ylim(min(-0.1, scores.min()), max(1, scores.max()))
+    axes.set_xlim(capture.time[0], capture.time[-1])
     caption = "Motion in each second: near 0 in a still room, and towards 1 when something moves."
     return Picture(figure_png(figure), caption)
 
