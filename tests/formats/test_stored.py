@@ -121,6 +121,14 @@ def test_a_corrupted_byte_gives_a_capture_or_a_message(read_bytes, stored, data,
         assert read_bytes(bytes(damaged)).csi.shape == CAPTURES["mixed"].csi.shape
 
 
+def test_a_mat_file_with_an_unknown_type_never_reaches_scipy(tmp_path, read_bytes):
+    echoform.write(CAPTURES["bytes"], tmp_path / "a.mat")
+    data = bytearray((tmp_path / "a.mat").read_bytes())
+    data[data.rindex(b"time") + 4] = 99
+    with pytest.raises(EchoformError, match="wrong parts"):
+        read_bytes(bytes(data))
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [

@@ -10,6 +10,7 @@ import numpy as np
 from echoform.capture import Capture
 from echoform.errors import FormatError
 from echoform.formats import stored
+from echoform.formats.mat5_check import check_tags
 from echoform.formats.source import Source, as_source, join_parts, require_room, split_parts
 
 MAGIC = b"MATLAB "
@@ -74,6 +75,7 @@ def open_mat(path: Path, head: bytes) -> tuple[str | None, dict[str, stored.Arra
     else:
         from scipy.io import whosmat
 
+        check_tags(path)
         for name, shape, kind in whosmat(path, appendmat=False):
             variable = Version5Variable(path, name, shape)
             if kind == "struct" and prod(shape) == 1:
