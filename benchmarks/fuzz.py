@@ -52,7 +52,7 @@ def try_input(data):
 def main():
     corpus = SCRATCH / "corpus"
     corpus.mkdir(parents=True, exist_ok=True)
-    seeds = {name: write(2, 0).data for name, write in writers.WIFI_FILES.items()}
+    seeds = {name: write(1, 0).data for name, write in writers.WIFI_FILES.items()}
     seeds["cfg"] = writers.ti_cfg().encode()
     seeds["log"] = b"%\n" + writers.STUDIO_LOG.encode()
     seeds["json"] = json.dumps({"fmcw_single_shape": writers.INFINEON_SHAPE}).encode()
@@ -61,7 +61,7 @@ def main():
     (SCRATCH / "adc.bin").write_bytes(writers.dca1000_bytes(writers.noise((3, 8, 4, 16), 99)))
     if not (SCRATCH / "recording").exists():
         writers.write_infineon(SCRATCH / "recording", np.ones((2, 3, 8, 32)))
-    assemble.BLOCK_BYTES = 2000  # so that small inputs cross the boundaries too
+    assemble.BLOCK_BYTES = 1500  # so that small inputs cross the boundaries too
     warnings.simplefilter("error", RuntimeWarning)
     atheris.Setup(
         [sys.argv[0], str(corpus), f"-artifact_prefix={SCRATCH}/", *sys.argv[2:]], try_input

@@ -147,6 +147,7 @@ def resaved(data, change=str, encoding="utf-8", index=False, **dialect):
     [
         {"encoding": "utf-8-sig"},
         {"delimiter": ";", "change": lambda cell: cell.replace(".", ",")},
+        {"delimiter": ";", "change": lambda cell: cell.replace(".", ".0.")},
         {"delimiter": "\t", "encoding": "utf-16"},
         {"quoting": csv.QUOTE_ALL, "lineterminator": "\r"},
         {"index": True, "change": lambda cell: f"{cell}.0" if cell.isdigit() else cell},

@@ -50,7 +50,7 @@ def test_a_cut_file_gives_every_whole_record(name, read_bytes, data):
 def test_a_cut_file_with_another_appended_gives_both(name, read_bytes, data):
     first, second = written(name), written(name, seed=1)
     # The hardest cuts take as many bytes as stand before the second file's first CSI.
-    hardest = [len(first.data) - missing for missing in (24, 43, 57, len(second.header) + 2)]
+    hardest = [len(first.data) - missing for missing in (43, 57, max(len(second.header), 2))]
     cut = data.draw(st.sampled_from(hardest) | st.integers(0, len(first.data) - 2))
     capture = read_bytes(first.data[:cut] + second.data)
     expected = np.concatenate([first.csi[: first.whole_records(cut)], second.csi])

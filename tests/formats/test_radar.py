@@ -120,6 +120,7 @@ def test_idle_lanes_and_twelve_bits(tmp_path):
 
 def test_the_log_of_mmwave_studio_gives_the_settings_of_the_last_start(tmp_path):
     path = write_dca1000(tmp_path, dca1000_bytes(ADC), ti_cfg(samples=8), "take_Raw_0.bin")
+    (tmp_path / "other.cfg").write_text("[unrelated]")
     (tmp_path / "take_LogFile.txt").write_text(STUDIO_LOG)
     capture = echoform.read(path)
     np.testing.assert_array_equal(capture.adc, ADC)

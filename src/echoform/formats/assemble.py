@@ -55,7 +55,8 @@ class Survey:
         if tones.spacing < self.spacing < np.inf:
             self.subcarriers = self.subcarriers * round(self.spacing / tones.spacing)
         self.spacing = min(self.spacing, tones.spacing)
-        self.subcarriers = np.array(sorted({*self.subcarriers, *self.indices(tones)}))
+        both = np.sort(np.append(self.subcarriers, self.indices(tones)))
+        self.subcarriers = both[np.append(True, np.diff(both) > 0)]
 
     def indices(self, tones: Tones) -> np.ndarray:
         return tones.indices * round(tones.spacing / self.spacing)
@@ -217,7 +218,7 @@ def _require_packets(survey: Survey) -> None:
         reasons = "; ".join(f"{reason}: {count:,}" for reason, count in parser.skipped.items())
         raise FormatError(
             f"this {parser.FORMAT} capture has no usable packet" + (reasons and f" ({reasons})"),
-            " ".join(parser.notes) or "Record again, and check that packets are being sent.",
+            " ".join(parser.notes) or parser.REMEDY,
         )
 
 

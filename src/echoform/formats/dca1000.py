@@ -9,13 +9,14 @@ import numpy as np
 
 from echoform.capture import FmcwCapture
 from echoform.errors import FormatError
-from echoform.formats.chirps import read_chirp_settings
+from echoform.formats.chirps import MAX_SETTINGS_BYTES, read_chirp_settings
 from echoform.formats.chirps.settings import ChirpSettings
 from echoform.formats.records import CUT_SHORT
 from echoform.formats.source import SlicedSource, rows_per_chunk, split_parts
 from echoform.options import ReadOptions
 
 FORMAT = "dca1000"
+CHIRP_COMMAND = re.compile(rb"frameCfg|profileCfg|API:ProfileConfig")
 _PART = re.compile(r"(.*_Raw_)(\d+)")  # long recordings are split wherever the size limit falls
 _DATAGRAM_WORDS = 728
 
@@ -25,11 +26,18 @@ def settings_beside(path: Path) -> list[Path]:
     found = sorted(
         other
         for other in path.parent.iterdir()
-        if other.name.lower().endswith((".cfg", "logfile.txt")) and other.is_file()
+        if other.name.lower().endswith((".cfg", "logfile.txt")) and _sets_a_chirp(other)
     )
     stems = (path.stem, re.sub(r"(_Raw)?_\d+$", "", path.stem))
     own = [f for f in found if re.sub(r"(?i)_?logfile$", "", f.stem) in stems]
     return own or found
+
+
+def _sets_a_chirp(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return bool(CHIRP_COMMAND.search(file.read(MAX_SETTINGS_BYTES)))
 
 
 def name_other_radar_file(head: bytes) -> str | None:

@@ -113,7 +113,7 @@ def _try_parsers(head: bytes) -> tuple[str | None, list[Parser]]:
 def _foreign(path: Path, head: bytes) -> FormatError:
     if head.startswith(_PACKED):
         return FormatError("it is a compressed archive", "Unpack it first.")
-    if b"profileCfg" in head or b"API:ProfileConfig" in head:
+    if dca1000.CHIRP_COMMAND.search(head):
         return FormatError("it holds a TI radar's settings", "Name the .bin file with the samples.")
     remedy = f"Echoform reads {', '.join(FORMATS)}."
     if path.suffix.lower() == ".bin":

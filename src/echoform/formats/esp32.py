@@ -48,6 +48,10 @@ ROUNDED_CLOCK = "line whose timestamp a spreadsheet has rounded"
 
 class Esp32Parser(LineParser):
     FORMAT, MARK = "esp32", MARK
+    REMEDY = (
+        "A line holds CSI_DATA, plain numbers in the columns of a known firmware or of a header "
+        "line, and last the array. Use the log as it was recorded, or check the baud rate."
+    )
     radio = WifiRadio("ESP32", full_scale=127)
 
     def __init__(self, options: ReadOptions | None = None):
@@ -97,7 +101,7 @@ class Esp32Parser(LineParser):
             array, closed, rest = rest.partition(b"]")
             if not closed or _NEWLINE in head or _RETURN in head:
                 head, array, rest = self._split_base64(piece)
-            if head:
+            if head := head.lstrip(b" "):
                 heads.append(head)
                 arrays.append(array)
             if len(rest) > 30:
@@ -131,7 +135,7 @@ class Esp32Parser(LineParser):
         widths = np.fromiter(map(bytes.count, heads, firsts), int, len(heads)) - 1
         tables = []
         for (separator, width), rows in by_kind(separators, widths):
-            if separator not in b",;\t " or width not in self._columns:
+            if separator not in b",;\t" or width not in self._columns:
                 self._count_damaged(rows >= 0)
                 continue
             cells = b"".join([heads[row] for row in rows.tolist()]).split(bytes([separator]))
@@ -153,8 +157,9 @@ class Esp32Parser(LineParser):
         if "role" in cells:  # ESP32-CSI-Tool prints only the legacy field by default
             sound |= (counts == 128) & (numbers["len"] > 128)
         sound &= counts > 0
-        for column in numbers.values():
-            sound &= np.abs(column) < 2**53
+        for name, column in numbers.items():
+            if name != "real_timestamp":  # spreadsheets mangle its decimal point
+                sound &= np.abs(column) < 2**53
         explained = np.zeros(len(sound), bool)
         for row in np.flatnonzero(~sound):
             if arrays[rows[row]].count(b".") >= 52 or ("role" in cells and counts[row] == 64):

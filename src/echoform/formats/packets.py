@@ -74,6 +74,7 @@ class Parser(ABC):
     """Turns bytes into packets. How the bytes are divided between calls makes no difference."""
 
     FORMAT: ClassVar[str]
+    REMEDY = "Record again, and check that packets are being sent."  # if none is usable
     radio: WifiRadio
 
     def __init__(self, options: ReadOptions | None = None):

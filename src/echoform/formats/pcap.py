@@ -154,6 +154,9 @@ def _find_datagrams(buffer: np.ndarray) -> np.ndarray:
             options = record["size"] - (kept + 32)
             sound &= (record["kind"] == _PACKET) & (options >= 0) & (options < 1 << 16)
             new["end"], new["interface"] = starts + record["size"], record["interface"]
+            inside = sound & (new["end"] <= len(buffer))  # a block repeats its size at its end
+            repeated = values_at(buffer, new["end"][inside] - 4, framing["size"])
+            sound[inside] = repeated == record["size"][inside]
         else:
             # A pcapng block ends its header with the same two lengths.
             sound &= (record["low"] < 10**9) & ~_ends_block_header(buffer, starts, framing)

@@ -15,6 +15,7 @@ _decode_object = json.JSONDecoder().raw_decode
 
 class RuViewParser(LineParser):
     FORMAT, MARK = "ruview", b'"node_id"'
+    REMEDY = "A record needs timestamp, node_id and iq_hex. Record the raw CSI frames."
     radio = WifiRadio("ESP32 (RuView node)", full_scale=127)
 
     def decode(self, text: bytes) -> Batch:
