@@ -8,6 +8,7 @@ import pytest
 
 import echoform
 from echoform.dsp.fmcw import doppler_spectrum, range_spectrum
+from echoform.dsp.phase import clean_csi
 from echoform.formats.chirps import read_chirp_settings
 
 
@@ -94,6 +95,16 @@ def test_feitcsi_masks_just_the_blank_pilots(real_data):
     for entry, capture in wifi_files(real_data, "feitcsi"):
         masked = np.flatnonzero(~capture.valid[0, :, 0, 0])
         assert masked.tolist() == entry["details"]["zero_bins_packet0"]
+
+
+def test_cleaning_removes_the_half_turns_of_the_ax_cards(real_data):
+    def jumps(csi):
+        between = csi[:, :, 1] * csi[:, :, 0].conj()
+        return np.count_nonzero((between[1:] * between[:-1].conj()).sum(axis=1).real < 0)
+
+    for _, capture in wifi_files(real_data, "feitcsi"):
+        settings = capture.subcarriers, capture.valid, capture.radio.quarter_turn_jumps
+        assert jumps(capture.csi) > jumps(clean_csi(capture.csi, *settings)) == 0
 
 
 def test_picoscenes_gives_smooth_channels_on_a_running_clock(real_data):

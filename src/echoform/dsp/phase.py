@@ -95,7 +95,7 @@ def strongest_pair(csi: np.ndarray) -> tuple[int, int]:
 
 
 def remove_quarter_turns(csi: np.ndarray, reference_rx: int = 0) -> np.ndarray:
-    """Undo the Intel 5300's jumps of each receive chain by multiples of pi/2.
+    """Undo Intel cards' jumps of each receive chain by multiples of pi/2.
 
     Each chain is turned to agree with its recent past, relative to the reference chain. So the
     result is causal, and the quarter turns of the first packet stay in it as a constant.

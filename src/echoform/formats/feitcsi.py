@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from echoform.capture import WifiRadio
 from echoform.formats import intel_ax
 from echoform.formats.binary import find_headers, gather, values_at
 from echoform.formats.intel_ax import HEADER
@@ -16,7 +15,7 @@ _FEWEST_TONES, _MOST_TONES = 48, 4096
 
 class FeitCsiParser(RecordParser):
     FORMAT = "feitcsi"
-    radio = WifiRadio("Intel AX200/AX210", full_scale=32767)
+    radio = intel_ax.radio("AX200/AX210")
 
     def locate(self, buffer: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         antennas = range(1, _MOST_ANTENNAS + 1)

@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 
+from echoform.capture import WifiRadio
 from echoform.formats import plans
 from echoform.formats.binary import header_type
 from echoform.formats.packets import Tones
@@ -19,6 +20,11 @@ HEADER = header_type(
     clock=(88, "<u4"),
     rate=(92, "<u4"),
 )
+
+
+def radio(model: str) -> WifiRadio:
+    """The phase between these cards' two receive chains jumps by half turns."""
+    return WifiRadio(f"Intel {model}", quarter_turn_jumps=True, full_scale=32767)
 
 
 @cache

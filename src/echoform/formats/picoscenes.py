@@ -31,8 +31,8 @@ INTEL_5300, QCA_9300, AX200, AX210, SOFTWARE_RADIO = 0x5300, 0x9300, 0x2000, 0x2
 RADIOS = {
     INTEL_5300: intel5300.RADIO,
     QCA_9300: atheros.RADIO,
-    AX200: WifiRadio("Intel AX200", full_scale=32767),
-    AX210: WifiRadio("Intel AX210", full_scale=32767),
+    AX200: intel_ax.radio("AX200"),
+    AX210: intel_ax.radio("AX210"),
     SOFTWARE_RADIO: WifiRadio("software radio"),
 }
 MODES = np.array(["legacy", "HT", "VHT", "HE", "HE", "EHT", "EHT", "unknown"])
