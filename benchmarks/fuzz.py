@@ -16,7 +16,7 @@ import numpy as np
 with atheris.instrument_imports(include=["echoform"]):
     import echoform
     from echoform.formats import assemble
-    from echoform.inspection.facts import as_rows
+    from echoform.inspection.facts import as_json, as_rows
     from echoform.inspection.summary import Summary
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
@@ -32,10 +32,13 @@ def try_input(data):
     if data[:1] in (b"%", b"{") and b"node_id" not in data:  # a radar's settings
         path = SCRATCH / ("adc.bin" if data[:1] == b"%" else "recording")
         options = {"config": SCRATCH / "input"}
+    if data.startswith(b"\x93NUMPY"):
+        options = {"axes": "packet,subcarrier", "subcarriers": "fft", "rate": 100}
     try:
         source = echoform.open_capture(path, **options)
         whole, summary = source.read(), Summary(source)
         as_rows(summary)
+        as_json(summary)
         if summary.timing.count != len(whole):
             raise AssertionError("the chunks differ from the whole")
     except echoform.EchoformError:
@@ -56,6 +59,10 @@ def main():
     seeds["cfg"] = writers.ti_cfg().encode()
     seeds["log"] = b"%\n" + writers.STUDIO_LOG.encode()
     seeds["json"] = json.dumps({"fmcw_single_shape": writers.INFINEON_SHAPE}).encode()
+    capture = echoform.WifiCapture(writers.noise((2, 4, 1, 1), 99), [0, 1], np.arange(4))
+    np.save(corpus / "array.npy", capture.csi[:, :, 0, 0])
+    for name in ("capture.npz", "capture.mat"):
+        echoform.write(capture, corpus / name, force=True)
     for name, data in seeds.items():
         (corpus / name).write_bytes(data)
     (SCRATCH / "adc.bin").write_bytes(writers.dca1000_bytes(writers.noise((3, 8, 4, 16), 99)))

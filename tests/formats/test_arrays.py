@@ -1,3 +1,6 @@
+import struct
+import tracemalloc
+
 import h5py
 import numpy as np
 import pytest
@@ -139,3 +142,20 @@ def test_a_claimed_size_is_refused_before_it_is_allocated(tmp_path, shape, messa
         file.create_dataset("csi", shape, np.complex64, chunks=(1, 1, 1, 1))
     with pytest.raises(EchoformError, match=message):
         echoform.read(tmp_path / "a.h5", **WIFI)
+
+
+@pytest.mark.parametrize(("version", "message"), [(2, "damaged"), (9, "version is 9.0")])
+def test_the_length_of_an_npy_header_is_not_trusted(read_bytes, version, message):
+    tracemalloc.start()
+    with pytest.raises(EchoformError, match=message):
+        read_bytes(b"\x93NUMPY" + struct.pack("<HI", version, 1 << 30) + b"{}")
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 50e6
+
+
+def test_the_shape_of_a_mat_cell_is_not_trusted(tmp_path, read_bytes):
+    savemat(tmp_path / "a.mat", {"take": {"notes": np.array([[1, "a"]], object)}})
+    real, claimed = (struct.pack("<4I", 5, 8, 1, size) for size in (2, 1 << 26))
+    with pytest.raises(EchoformError, match="claims the shape"):
+        read_bytes((tmp_path / "a.mat").read_bytes().replace(real, claimed))

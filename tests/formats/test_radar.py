@@ -85,6 +85,18 @@ def test_a_recording_that_cannot_be_used_says_why(tmp_path, name, text, message)
         echoform.read(tmp_path)
 
 
+@pytest.mark.parametrize(
+    ("name", "data", "message"),
+    [("a.json", b"// mine\n{}", "line 1 column 1"), ("a.cfg", ti_cfg().encode("utf-16"), "UTF-8")],
+    ids=["comment", "utf-16"],
+)
+def test_unreadable_settings_are_not_blamed_on_a_ti_command(tmp_path, name, data, message):
+    write_infineon(tmp_path, COUNTS)
+    (tmp_path / name).write_bytes(data)
+    with pytest.raises(EchoformError, match=message):
+        echoform.read(tmp_path, config=tmp_path / name)
+
+
 def write_dca1000(folder, data, settings=None, name="adc_data.bin"):
     (folder / "radar.cfg").write_text(settings or ti_cfg())
     (folder / name).write_bytes(data)

@@ -115,6 +115,10 @@ def _foreign(path: Path, head: bytes) -> FormatError:
         return FormatError("it is a compressed archive", "Unpack it first.")
     if dca1000.CHIRP_COMMAND.search(head):
         return FormatError("it holds a TI radar's settings", "Name the .bin file with the samples.")
+    if b"local_timestamp" in head:
+        return FormatError(
+            "it has an ESP32 log's column names, but no CSI_DATA line", esp32.Esp32Parser.REMEDY
+        )
     remedy = f"Echoform reads {', '.join(FORMATS)}."
     if path.suffix.lower() == ".bin":
         remedy += " A DCA1000 capture needs its .cfg or mmWave Studio log beside it, or --config."

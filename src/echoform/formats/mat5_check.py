@@ -3,11 +3,12 @@
 import struct
 import zlib
 from collections.abc import Iterator
+from math import prod
 from pathlib import Path
 from typing import BinaryIO
 
 _HEADER_BYTES = 128
-_MATRIX, _COMPRESSED = 14, 15
+_SHAPE_TYPE, _MATRIX, _COMPRESSED = 5, 14, 15
 _NUMBER_TYPES = {1, 2, 3, 4, 5, 6, 7, 9, 12, 13, 16, 17, 18}
 _ARRAY_CLASSES, _SPARSE_CLASS = {4, *range(6, 16)}, 5
 _COMPLEX_FLAG = 0x800
@@ -47,7 +48,12 @@ def _check_matrix(file: BinaryIO, order: str, start: int, size: int) -> None:
     kinds = []
     for kind, inner_start, inner_size in _elements(file, order, start, start + size):
         kinds.append(kind)
-        if kind == _MATRIX:
+        if len(kinds) == 2 and kind == _SHAPE_TYPE and flags & 0xFF != _SPARSE_CLASS:
+            file.seek(inner_start)
+            shape = struct.unpack(f"{order}{inner_size // 4}i", file.read(min(inner_size, 256)))
+            if prod(shape) > size:  # SciPy makes room for cells and text before it reads them
+                raise ValueError(f"the array at byte {start:,} claims the shape {shape}")
+        elif kind == _MATRIX:
             _check_matrix(file, order, inner_start, inner_size)
     allowed, count = _NUMBER_TYPES | {_MATRIX}, len(kinds)
     if flags & 0xFF in (*_ARRAY_CLASSES, _SPARSE_CLASS):

@@ -3,6 +3,7 @@
 import shutil
 import zipfile
 from contextlib import ExitStack
+from io import BytesIO
 from math import prod
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -17,6 +18,7 @@ from echoform.formats import stored
 from echoform.formats.source import CHUNK_BYTES, Source, as_source, require_room
 
 MAGIC = b"\x93NUMPY"
+_MOST_HEADER_BYTES = 16 << 10
 _MOST_DEFLATED = 1100  # deflate cannot shrink anything by more
 
 
@@ -25,13 +27,7 @@ class NpyArray:
 
     def __init__(self, file: IO[bytes], size: int, path: Path | None = None):
         self._file, self._path = file, path
-        is_first_version = npy_format.read_magic(self._file) == (1, 0)
-        read_header = (
-            npy_format.read_array_header_1_0
-            if is_first_version
-            else npy_format.read_array_header_2_0
-        )
-        self.shape, self._fortran, self.dtype = read_header(self._file)
+        self.shape, self._fortran, self.dtype = _read_header(file)
         self._offset = self._file.tell()
         self._row_bytes = prod(self.shape[1:]) * self.dtype.itemsize
         self._whole: np.ndarray | None = None
@@ -87,6 +83,20 @@ class NpyArray:
         return raw.view(self.dtype).reshape(shape)
 
 
+def _read_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
+    major, minor = npy_format.read_magic(file)
+    if not 1 <= major <= 3:
+        raise FormatError(
+            f"its .npy version is {major}.{minor}, and echoform knows 1 to 3", "Save it again."
+        )
+    # NumPy sets aside as many bytes as the header claims, so it gets to see only a bounded copy.
+    start, head = file.tell(), BytesIO(file.read(_MOST_HEADER_BYTES))
+    read = npy_format.read_array_header_1_0 if major == 1 else npy_format.read_array_header_2_0
+    header = read(head)
+    file.seek(start + head.tell())
+    return header
+
+
 def open_npy(path: Path) -> NpyArray:
     return NpyArray(path.open("rb"), path.stat().st_size, path)
 
@@ -96,7 +106,8 @@ def open_npz(path: Path) -> tuple[str | None, dict[str, stored.Array]]:
     with zipfile.ZipFile(path) as archive:  # an open member keeps the file open
         members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
         if not members:
-            raise FormatError("it is a zip archive without arrays", "Unpack it first.")
+            remedy = "Unpack it first. If it is a spreadsheet, save it as CSV."
+            raise FormatError("it is a zip archive without arrays", remedy)
         most = path.stat().st_size * _MOST_DEFLATED
         arrays: dict[str, stored.Array] = {
             member.filename.removesuffix(".npy"): NpyArray(

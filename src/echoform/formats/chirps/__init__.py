@@ -18,11 +18,18 @@ def read_chirp_settings(path: str | Path) -> ChirpSettings:
         raise FormatError(
             f"settings may take {MAX_SETTINGS_BYTES >> 20} MiB", "Name another file.", path
         )
-    parse: Callable[[str], ChirpSettings] = parse_ti_cfg
+    parse: Callable[[str], ChirpSettings]
     if text.lstrip().startswith("{"):
         parse = parse_infineon_json
     elif "API:" in text:
         parse = parse_studio_log
+    elif "Cfg" in text:
+        parse = parse_ti_cfg
+    elif Path(path).suffix.lower() == ".json":  # its parser says where it goes wrong
+        parse = parse_infineon_json
+    else:
+        remedy = "Name an Infineon JSON, a TI .cfg or a mmWave Studio log, saved as UTF-8."
+        raise FormatError("it holds no radar settings", remedy, path)
     try:
         return parse(text)
     except EchoformError as error:

@@ -1,6 +1,7 @@
 """The settings of TI's mmWave radars: a demo's .cfg script, or mmWave Studio's log."""
 
 import re
+from dataclasses import replace
 
 from echoform.capture import FmcwRadio
 from echoform.errors import FormatError
@@ -60,7 +61,6 @@ def parse_ti_cfg(text: str) -> ChirpSettings:
     _, start_ghz, idle_us, adc_start_us, ramp_us, _, _, slope_mhz_us, _, samples, ksps = profile[
         :11
     ]
-    depth, sample_format = commands.last("adcCfg")[:2]
     _, _, q_first, in_blocks = commands.last("adcbufCfg", [-1, 0, 0, 1])[:4]
     _, header, content, software = commands.last("lvdsStreamCfg", [-1, 0, 1, 0])[:4]
     platform = re.search(r"Platform: *(\w+)", text)
@@ -76,12 +76,8 @@ def parse_ti_cfg(text: str) -> ChirpSettings:
         transmitters=transmitters,
         device=f"TI {chip}",
     )
-    return ChirpSettings(
-        radio,
-        int(loops),
-        int(samples),
-        is_complex=sample_format in (1, 2),
-        bits=_bits(depth),
+    return replace(
+        _settings(radio, loops, samples, commands.last("adcCfg")),
         lanes=4 if _FOUR_LANE_CHIPS.search(chip) or not in_blocks else 2,
         q_first=bool(q_first),
         frames=int(frames),
@@ -99,7 +95,6 @@ def parse_studio_log(text: str) -> ChirpSettings:
     first, last, frames, loops, period = commands.last("FrameConfig")[:5]
     profile, transmitters = commands.loop("ChirpConfig", "ProfileConfig", first, last)
     _, start, idle, adc_start, ramp, _, _, slope, _, samples, ksps = profile[:11]
-    depth, sample_format = commands.last("AdcOutConfig")[:2]
     radio = FmcwRadio(
         start_frequency=start * frequency_unit,
         slope=slope * frequency_unit * 900e6,
@@ -111,19 +106,22 @@ def parse_studio_log(text: str) -> ChirpSettings:
         transmitters=transmitters,
         device=f"TI {chip}",
     )
-    return ChirpSettings(
-        radio,
-        int(loops),
-        int(samples),
-        is_complex=sample_format in (1, 2),
-        bits=_bits(depth),
+    return replace(
+        _settings(radio, loops, samples, commands.last("AdcOutConfig")),
         lanes=4 if _FOUR_LANE_CHIPS.search(chip) or commands.last("LaneConfig")[0] == 15 else 2,
         q_first=bool(commands.last("DataFmtConfig", [0] * 4)[3]),
         frames=int(frames),
     )
 
 
-def _bits(depth: float) -> int:
+def _settings(radio: FmcwRadio, loops: float, samples: float, adc: list[float]) -> ChirpSettings:
+    depth, sample_format = adc[:2]
     if depth not in (0, 1, 2):
         raise ValueError(f"the ADC's depth code is {depth:g}")
-    return 12 + 2 * int(depth)
+    return ChirpSettings(
+        radio,
+        int(loops),
+        int(samples),
+        is_complex=sample_format in (1, 2),
+        bits=12 + 2 * int(depth),
+    )
