@@ -100,6 +100,32 @@ def test_irregular_traffic_has_its_loss_told_by_number(tmp_path, inspect):
     assert inspect(tmp_path / "a")["loss"] == pytest.approx(2 / 21)
 
 
+def test_bursts_between_steady_packets_hide_the_loss(tmp_path, inspect):
+    time = np.sort(np.r_[np.arange(40) / 10, 0.001 + np.arange(10) / 10])
+    csi = noise((50, 30, 1, 1), 100)
+    echoform.write(echoform.WifiCapture(csi, time, INTEL_20), tmp_path / "a.npz")
+    assert inspect(tmp_path / "a.npz")["loss"] is None
+
+
+def test_narrow_frames_on_a_wide_channel_are_counted(tmp_path, inspect):
+    csi = noise((30, 128, 2, 1), 1000)
+    csi[:7, 64:] /= 30
+    valid = np.ones(csi.shape, bool)
+    valid[7:12, :64] = False  # these say that they are narrow
+    capture = echoform.WifiCapture(csi, np.arange(30) / 100, np.arange(-64, 64), valid=valid)
+    echoform.write(capture, tmp_path / "a.npz")
+    assert remedies(inspect(tmp_path / "a.npz"), "only part of the band (7 of 30)")
+
+
+def test_the_wrong_subcarrier_order_shows(tmp_path, inspect):
+    csi = noise((30, 64), 100)
+    csi[:, np.r_[0, 27:38]] = 0
+    np.save(tmp_path / "a.npy", csi)
+    layout = tmp_path / "a.npy", "--axes", "packet,subcarrier", "--rate", 100, "--subcarriers"
+    assert "--subcarriers" in remedies(inspect(*layout, "centred"), "always zero")[0]
+    assert inspect(*layout, "fft")["problems"] == []
+
+
 def test_the_advice_on_mixed_transmitters_works(tmp_path, two_senders, run, inspect):
     facts = inspect(two_senders)
     assert {name: own["packets"] for name, own in facts["transmitters"].items()} == {
@@ -161,8 +187,9 @@ def test_the_radar_report(tmp_path, inspect):
         (gzip.compress(b"data"), "Unpack"),
         (WIFI_FILES["intel5300"](1, 0).data[:99], "record cut short: 1"),
         (None, "No such file"),
+        (b"type,id,mac,local_timestamp,len,data\n", "no CSI_DATA line"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_unusable_input_gets_one_message_and_leaves_nothing(tmp_path, run, data, message):
     if data is not None:

@@ -71,7 +71,7 @@ def as_rows(summary: Summary) -> list[tuple[str, str]]:
         ("Loss", f"unknown: {basis}" if loss is None else f"{loss:.1%} {basis}{whose}"),
         ("Gaps", f"{timing.gap_count:,}{whose}; longest {gaps}" if gaps else "none"),
         ("Skipped", "; ".join(f"{why} ({n:,})" for why, n in like.skipped.items()) or "nothing"),
-        ("Levels", ", ".join(f"{name}: {level:.0f} dB" for name, level in shown_levels)),
+        ("Levels", ", ".join(f"{name}: {level:z.0f} dB" for name, level in shown_levels)),
         ("Dead antennas", ", ".join(levels.dead_antennas) or "none"),
         (
             "Clipping",

@@ -8,11 +8,13 @@ from echoform.formats.source import split_parts
 
 DEAD_BELOW_DB, WEAK_BELOW_DB = 20.0, 14.0  # under the strongest antenna
 _FRAMES_FOR_MIRRORING = 16
+_CHANNEL_WIDTH = 20e6  # Hz
+_EMPTY_BELOW_DB = 18.0  # under the strongest 20 MHz of the same packet
 
 
 class Levels:
     def __init__(self, like: Capture):
-        self.clipped = self.not_finite = 0
+        self.clipped = self.not_finite = self.narrow_packets = 0
         self._limits = _limits(like)
         self._power = np.zeros(like.samples.shape[1:])
         self._count = np.zeros(like.samples.shape[1:])
@@ -39,6 +41,8 @@ class Levels:
         if isinstance(chunk, FmcwCapture):
             floats = samples.astype(np.result_type(samples, np.float32))
             parts = _real_parts(floats - floats.mean(axis=3, keepdims=True))
+        if isinstance(chunk, WifiCapture):
+            self.narrow_packets += _count_narrow(chunk, parts, valid)
         flat = parts.reshape(len(parts), -1)
         self._power += np.einsum("ij,ij->j", flat, flat).reshape(parts.shape[1:]).sum(axis=3)
         self._count += valid.sum(axis=0) * (len(samples) // len(valid))
@@ -73,6 +77,13 @@ class Levels:
         return [name for name in levels if -DEAD_BELOW_DB <= levels[name] < -WEAK_BELOW_DB]
 
     @property
+    def blank_subcarriers(self) -> np.ndarray:
+        """WiFi: the columns between the outermost live ones that are valid, yet always zero."""
+        live = self._power.any(axis=(1, 2))
+        inside = np.maximum.accumulate(live) & np.maximum.accumulate(live[::-1])[::-1]
+        return np.flatnonzero(inside & ~live & self._count.any(axis=(1, 2)))
+
+    @property
     def is_silent(self) -> bool:
         return not self._power.any()
 
@@ -85,6 +96,20 @@ def _limits(capture: Capture) -> tuple[float, float] | None:
     if isinstance(capture, WifiCapture) and capture.radio.full_scale:
         return -capture.radio.full_scale, capture.radio.full_scale
     return capture.radio.adc_limits if isinstance(capture, FmcwCapture) else None
+
+
+def _count_narrow(capture: WifiCapture, parts: np.ndarray, valid: np.ndarray) -> int:
+    """Nexmon reports the whole channel that it listens to, even for a frame that fills less."""
+    channel = capture.subcarriers * capture.radio.subcarrier_spacing // _CHANNEL_WIDTH
+    if (capture.radio.bandwidth or np.inf) <= _CHANNEL_WIDTH or np.ptp(channel) < 1:
+        return 0
+    edges = np.flatnonzero(np.diff(channel, prepend=-np.inf))
+    power = np.add.reduceat(np.einsum("psrtc,psrtc->ps", parts, parts), edges, axis=1)
+    per_subcarrier = np.broadcast_to(valid.sum(axis=(2, 3)), (len(valid), len(channel)))
+    count = np.add.reduceat(per_subcarrier, edges, axis=1)
+    mean = power / np.maximum(count, 1)
+    empty = (count > 0) & (mean < mean.max(axis=1, keepdims=True) / 10 ** (_EMPTY_BELOW_DB / 10))
+    return int(np.count_nonzero(empty.any(axis=1)))
 
 
 def _is_mirrored(capture: Capture) -> bool:

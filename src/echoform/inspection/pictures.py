@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from echoform.capture import Capture, FmcwCapture, WifiCapture, compact, spell
+from echoform.capture import Capture, FmcwCapture, WifiCapture, spell
 from echoform.dsp.fmcw import doppler_spectrum, range_spectrum
 from echoform.dsp.motion import FEWEST_PACKETS, doppler_spectrogram, motion_trace
 from echoform.dsp.phase import clean_csi, sanitise_phase, strongest_pair
@@ -63,7 +63,8 @@ def _excerpt(source: Source, summary: Summary) -> Capture:
 
 
 def _wifi_blocks(capture: WifiCapture) -> Iterator[Block]:
-    capture = capture.narrowed(np.asarray(compact(capture.valid).any(axis=0)), {})
+    # Null subcarriers that an array leaves unmarked have no phase, and would bend the fitted line.
+    capture = capture.narrowed(np.asarray((capture.valid & (capture.csi != 0)).any(axis=0)), {})
     csi, valid, subcarriers = capture.csi, capture.valid, capture.subcarriers
     rx, tx = strongest_pair(np.where(valid, csi, 0))
     pair = np.s_[:, :, rx : rx + 1, tx : tx + 1]

@@ -10,6 +10,7 @@ from echoform.inspection.summary import Summary
 
 _TOLERATED_LOSS = 0.02
 _TOLERATED_CLIPPING = 0.001
+_MOST_NULLS = 3  # around the carrier
 _SLOWEST_RATE = 20  # packets a second
 _HARMLESS = (records.NOT_CSI, pcap.NOT_CSI, atheros.NO_CSI)
 _REMEDIES = {
@@ -27,7 +28,9 @@ class Problem:
 
 def find_problems(summary: Summary) -> list[Problem]:
     found = [*_skipped(summary), *_timing(summary), *_levels(summary)]
-    return found + list(_wifi(summary)) if isinstance(summary.like, WifiCapture) else found
+    if isinstance(summary.like, WifiCapture):
+        found += [*_wifi(summary), *_band(summary, summary.like)]
+    return found
 
 
 def _skipped(summary: Summary) -> Iterator[Problem]:
@@ -116,4 +119,20 @@ def _wifi(summary: Summary) -> Iterator[Problem]:
         yield Problem(
             f"{rate:.1f} packets a second is too slow to follow limbs.",
             "Send steady traffic at 100 or more a second, for example with `ping -i 0.01`.",
+        )
+
+
+def _band(summary: Summary, like: WifiCapture) -> Iterator[Problem]:
+    if count := summary.levels.narrow_packets:
+        yield Problem(
+            f"Packets that fill only part of the band ({count:,} of {summary.timing.count:,}).",
+            "Their other subcarriers hold noise. Leave those out, or record at the sender's "
+            "bandwidth and filter by its address and frame type.",
+        )
+    blank = like.subcarriers[summary.levels.blank_subcarriers]
+    if len(blank) > _MOST_NULLS:
+        yield Problem(
+            f"Subcarriers inside the band that are always zero ({len(blank):,}, "
+            f"from {blank[0]} to {blank[-1]}).",
+            "For an array, check --subcarriers: fft has DC first, centred has it in the middle.",
         )

@@ -6,6 +6,7 @@ import numpy as np
 
 _BIN_EDGES = np.geomspace(1e-7, 1e7, 1600)  # s; 2% apart
 _REGULAR_SHARE = 0.6  # of intervals within a quarter of the median, for a sender with a fixed rate
+_MOST_ROWS_A_SLOT = 1.1
 _SHORTEST_GAP = 0.1  # s
 _LISTED_GAPS = 5
 _LARGEST_COUNTER_STEP = 1000  # anything more is a restart, or another sender's number
@@ -62,7 +63,9 @@ class Timing:
         near = np.abs(self._means / self._quantile(0.5) - 1) < 0.25
         if self._counts[near].sum() < _REGULAR_SHARE * self._counts.sum():
             return None
-        return float(self._totals[near].sum() / self._counts[near].sum())
+        period = float(self._totals[near].sum() / self._counts[near].sum())
+        # More rows than slots means that other traffic fills in, and would hide any loss.
+        return period if (self.rate or 0) * period < _MOST_ROWS_A_SLOT else None
 
     @property
     def loss(self) -> float | None:
