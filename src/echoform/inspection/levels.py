@@ -79,7 +79,7 @@ class Levels:
     @property
     def blank_subcarriers(self) -> np.ndarray:
         """WiFi: the columns between the outermost live ones that are valid, yet always zero."""
-        live = self._power.any(axis=(1, 2))
+        live = self._power.sum(axis=(1, 2)) > 0
         inside = np.maximum.accumulate(live) & np.maximum.accumulate(live[::-1])[::-1]
         return np.flatnonzero(inside & ~live & self._count.any(axis=(1, 2)))
 
