@@ -10,6 +10,7 @@ import numpy as np
 from scipy import ndimage
 
 import echoform
+from echoform.dsp.align import align, static_channel
 from echoform.dsp.phase import clean_csi, fit_line, sanitise_phase, strongest_pair, unwrap_phase
 
 
@@ -24,9 +25,8 @@ def filtered(phase):
     return ndimage.uniform_filter(ndimage.median_filter(phase, (3, 3, 1, 1)), (3, 3, 1, 1))
 
 
-def between_antennas(capture, quarter_turn_jumps):
-    """The phase of the receive chains other than the one that serves as the reference."""
-    cleaned = clean_csi(capture.csi, capture.subcarriers, True, quarter_turn_jumps)
+def other_chains(capture, cleaned):
+    """The phase of the receive chains other than the one that `clean_csi` refers to."""
     return np.delete(np.angle(cleaned), strongest_pair(capture.csi)[0], axis=2)
 
 
@@ -34,6 +34,7 @@ def methods(capture):
     csi, subcarriers = capture.csi, capture.subcarriers
     unwrapped = unwrap_phase(csi)
     smooth = filtered(unwrapped)
+    aligned = align(csi, static_channel(csi, subcarriers, True), subcarriers, True)
     return {
         "Raw": np.angle(csi),
         "Unwrapped, mean removed": unwrapped - unwrapped.mean(axis=1, keepdims=True),
@@ -42,8 +43,11 @@ def methods(capture):
         "Filters, then least squares": smooth - fit_line(smooth, subcarriers),
         "`sanitise_phase(filter_size=1)`": sanitise_phase(csi, subcarriers, filter_size=1),
         "`sanitise_phase`": sanitise_phase(csi, subcarriers),
-        "`clean_csi`, jumps left in": between_antennas(capture, False),
-        "`clean_csi`, jumps removed": between_antennas(capture, True),
+        "`clean_csi`, jumps left in": other_chains(capture, clean_csi(csi, subcarriers)),
+        "`clean_csi`, jumps removed": other_chains(
+            capture, clean_csi(csi, subcarriers, True, True)
+        ),
+        "`align`, on the same chains": other_chains(capture, aligned),
     }
 
 

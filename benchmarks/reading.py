@@ -1,6 +1,7 @@
 """Reading speed and memory beside csiread, and streaming of large files: docs/formats.md.
 
-Usage: python benchmarks/reading.py SCRATCH_FOLDER [--megabytes 100] [--only NAME] [--stream]
+Usage: python benchmarks/reading.py SCRATCH_FOLDER [--megabytes 100] [--only NAME]
+       [--stream [h5 npz mat]]
 
 It needs `pip install csiread==1.4.1` and Linux. Files are made by the tests' encoders. Each
 measurement is a fresh process; the readers take turns, and the least CPU time counts.
@@ -86,20 +87,27 @@ def compare(name, path, repeats):
     print(f"| {name} |", " | ".join(cells), "|", flush=True)
 
 
-def stream(name, path):
-    outputs = [path.with_name(f"out.{suffix}") for suffix in ("h5", "npz", "mat")]
-    for arguments in [["inspect", path], *(["convert", path, out] for out in outputs)]:
-        code = (
-            "import sys; from echoform.cli import main; status = main(sys.argv[1:]);"
-            "print(open('/proc/self/status').read()); sys.exit(status)"
-        )
-        before = sum(os.times()[2:4])
-        text = subprocess.check_output([sys.executable, "-c", code, *arguments], env=ENVIRONMENT)
-        seconds, peak = sum(os.times()[2:4]) - before, int(text.split(b"VmHWM:")[1].split()[0])
-        command = " ".join([arguments[0], *(out.suffix for out in arguments[2:])])
-        print(f"| {name} | {command} | {seconds:.1f} s | {peak / 1024:.0f} MiB |", flush=True)
-        for out in outputs:
-            out.unlink(missing_ok=True)
+def run_command(name, *arguments):
+    code = (
+        "import sys; from echoform.cli import main; status = main(sys.argv[1:]);"
+        "print(open('/proc/self/status').read()); sys.exit(status)"
+    )
+    before = os.times()
+    text = subprocess.check_output([sys.executable, "-c", code, *arguments], env=ENVIRONMENT)
+    *_, user, system, elapsed = (b - a for a, b in zip(before, os.times(), strict=True))
+    peak = int(text.split(b"VmHWM:")[1].split()[0]) / 1024
+    command = " ".join([arguments[0], *(path.name for path in arguments[1:])])
+    figures = f"{user:.2f} | {system:.2f} | {elapsed:.2f} | {peak:.0f}"
+    print(f"| {name} | {command} | {figures} |", flush=True)
+
+
+def stream(name, path, suffixes):
+    run_command(name, "inspect", path)
+    for suffix in suffixes:
+        out = path.with_name(f"out.{suffix}")
+        run_command(name, "convert", path, out)
+        run_command(name, "inspect", out)
+        out.unlink()
 
 
 def main():
@@ -108,15 +116,17 @@ def main():
     parser.add_argument("--megabytes", type=int, default=100)
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--only", action="append", choices=CASES)
-    parser.add_argument("--stream", action="store_true", help="measure inspect and convert")
+    parser.add_argument("--stream", nargs="*", help="time inspect, and convert to these suffixes")
     arguments = parser.parse_args()
-    if not arguments.stream:
+    if arguments.stream is not None:
+        print("| File | Command | User s | System s | Elapsed s | MiB |\n" + "|---" * 6 + "|")
+    else:
         print("| File | Rows/s | MiB | csiread rows/s | csiread MiB | Speed |\n" + "|---" * 6 + "|")
     for name in arguments.only or CASES:
         with TemporaryDirectory(dir=arguments.scratch) as folder:
             path = write_file(name, Path(folder), arguments.megabytes)
-            if arguments.stream:
-                stream(name, path)
+            if arguments.stream is not None:
+                stream(name, path, arguments.stream)
             else:
                 compare(name, path, arguments.repeats)
 
