@@ -72,7 +72,11 @@ def draw_chart(vertices, faces, weights, joints):
             ([f"{side}_ankle"], frame(-Y - 0.4 * Z, Z), (6 - left,)),
             ([f"{side}_hip"], frame(bone("hip", "knee"), Y), (7 + left, 9 + left)),
             ([f"{side}_knee"], frame(bone("knee", "ankle"), Y), (11 + left, 13 + left)),
-            ([f"{side}_shoulder"], frame(bone("shoulder", "elbow"), outward), (18 - left, 16 - left)),
+            (
+                [f"{side}_shoulder"],
+                frame(bone("shoulder", "elbow"), outward),
+                (18 - left, 16 - left),
+            ),
             ([f"{side}_elbow"], frame(bone("elbow", "wrist"), outward), (22 - left, 20 - left)),
         ]
     pull = [weights[:, [JOINT[j] for j in moved_by]].sum(1) for moved_by, _, _ in regions]

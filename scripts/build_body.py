@@ -174,7 +174,8 @@ def main():
         geodesics_cm=np.triu(np.rint(100 * geodesics).clip(0, 255)).astype(np.uint8),
     )
     heights = np.ptp(people[..., 2], axis=1)
-    print(f"{ASSET.stat().st_size / 1e6:.1f} MB; heights {heights.mean():.2f} +- {heights.std():.2f} m")
+    megabytes = ASSET.stat().st_size / 1e6
+    print(f"{megabytes:.1f} MB; heights {heights.mean():.2f} +- {heights.std():.2f} m")
 
 
 if __name__ == "__main__":

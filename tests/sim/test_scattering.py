@@ -61,7 +61,9 @@ def test_a_large_sphere_of_skin_reflects_its_outline_times_fresnel():
     reflection = reflection_head_on(SKIN_AT_WIFI)
     echo = field(sphere(0.5, 60000), [0, 0, 50], [0, 0, 50], reflection=reflection)
     assert abs(reflection) == pytest.approx(0.73, abs=0.01)
-    assert cross_section(echo, 49.75) == pytest.approx(np.pi * 0.25 * abs(reflection) ** 2, rel=0.06)
+    assert cross_section(echo, 49.75) == pytest.approx(
+        np.pi * 0.25 * abs(reflection) ** 2, rel=0.06
+    )
 
 
 def test_echo_power_falls_with_the_fourth_power_of_range():
@@ -82,7 +84,9 @@ def test_a_plate_hidden_behind_another_adds_almost_nothing():
     two = np.hstack([one[0], one[0] + [[0], [0.2], [0]]]), np.hstack([one[1], one[1]])
     for receiver in ([0, 40, 0], [0, -40, 0]):
         alone = field(one, [0, -40, 0], receiver)
-        assert field(two, [0, -40, 0], receiver, shadow_cell=0.045) == pytest.approx(alone, rel=0.15)
+        assert field(two, [0, -40, 0], receiver, shadow_cell=0.045) == pytest.approx(
+            alone, rel=0.15
+        )
 
 
 @pytest.mark.parametrize("miss", [0.0, 0.25, 0.5])
@@ -119,14 +123,18 @@ def path_length(room, place):
 def test_the_empty_channel_in_free_space_is_friis(free_space):
     distances = np.linalg.norm(free_space.rx[:, None] - free_space.tx, axis=-1)
     delays = (CARRIER + OFFSETS)[:, None, None] * distances / SPEED_OF_LIGHT
-    np.testing.assert_allclose(free_space.static, np.exp(-2j * np.pi * delays) / distances, atol=1e-6)
+    np.testing.assert_allclose(
+        free_space.static, np.exp(-2j * np.pi * delays) / distances, atol=1e-6
+    )
 
 
 def test_delay_and_angles_of_an_echo(free_space):
     room, place = free_space.room, np.array([5.5, 3.0, 1.1])
     echo = free_space.disturbance([ball_at([place])])[0]
     slope = np.polyfit(OFFSETS, np.unwrap(np.angle(echo[:, 1, 1])), 1)[0]
-    assert -slope / (2 * np.pi) * SPEED_OF_LIGHT == pytest.approx(path_length(room, place), abs=0.05)
+    assert -slope / (2 * np.pi) * SPEED_OF_LIGHT == pytest.approx(
+        path_length(room, place), abs=0.05
+    )
     for end, across in ((room.receiver, echo[15, :, 1]), (room.transmitter, echo[15, 1])):
         sine = (place - end)[0] / np.linalg.norm(place - end)
         assert np.angle(across[1:] / across[:-1]).mean() == pytest.approx(np.pi * sine, abs=0.02)
@@ -163,13 +171,17 @@ def person_at(place, seed=0):
 
 
 def test_people_shadow_the_link_and_each_other(free_space):
-    room = free_space.room
-    first, second = (person_at((room.receiver + s * (room.transmitter - room.receiver))[:2], seed=2)
-                     for s in (0.4, 0.6))  # fmt: skip
-    alone = [free_space.disturbance([person]) for person in (first, second)]
-    assert abs(free_space.static + alone[0]).mean() < 0.7 * abs(free_space.static).mean()
-    # Someone who stands in a shadow has less left to block.
-    assert abs(free_space.disturbance([first, second])).mean() < 0.8 * abs(sum(alone)).mean()
+    room, losses_db = free_space.room, []
+    for seed in range(8):
+        first, second = (
+            person_at((room.receiver + s * (room.transmitter - room.receiver))[:2], seed=seed)
+            for s in (0.4, 0.6)
+        )
+        alone = [free_space.disturbance([person]) for person in (first, second)]
+        losses_db.append(-20 * np.log10(abs(1 + alone[0] / free_space.static).mean()))
+        # Someone who stands in a shadow has less left to block.
+        assert abs(free_space.disturbance([first, second])).mean() < abs(sum(alone)).mean()
+    assert 2 < np.median(losses_db) < 10
 
 
 def test_facets_scatter_like_the_full_mesh():

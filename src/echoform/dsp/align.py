@@ -29,12 +29,16 @@ def align(
 
     aligned = np.empty(csi.shape, np.complex64)
     for start in range(0, len(csi), _BLOCK):
-        block = np.ascontiguousarray(csi[start : start + _BLOCK].transpose(0, 3, 2, 1), np.complex64)
+        block = np.ascontiguousarray(
+            csi[start : start + _BLOCK].transpose(0, 3, 2, 1), np.complex64
+        )
         cross = (block * conjugate).sum(1)  # [packet, rx, subcarrier]
         peaks = abs(cross.reshape(-1, len(indices)) @ steering).reshape(len(block), -1, count)
         slope = slopes[peaks.sum(1).argmax(1)]
         for _ in range(2):  # Newton's method on the height of the peak
-            moments = (cross * _phasor(-np.outer(slope, indices))[:, None]).reshape(-1, len(indices))
+            moments = (cross * _phasor(-np.outer(slope, indices))[:, None]).reshape(
+                -1, len(indices)
+            )
             moments = moments @ np.vander(indices, 3, increasing=True).astype(np.complex64)
             total, first, second = moments.reshape(len(block), -1, 3).transpose(2, 0, 1)
             rise = (first * total.conj()).imag.sum(1)

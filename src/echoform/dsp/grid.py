@@ -61,5 +61,7 @@ def resample(time: np.ndarray, values: np.ndarray, rate: float | None = None) ->
     covered = (span <= longest_bridge(rate)) | (since < 1e-6)
     share = since / np.maximum(span, 1e-9) * (span > 0)
     shape = (-1, *[1] * (values.ndim - 1))
-    early, late = ((covered * part).astype(np.float32).reshape(shape) for part in (1 - share, share))
+    early, late = (
+        (covered * part).astype(np.float32).reshape(shape) for part in (1 - share, share)
+    )
     return Grid(float(time[0]), rate, early * values[before] + late * values[after], covered)

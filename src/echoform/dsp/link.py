@@ -29,10 +29,12 @@ def steady_link(capture: Capture) -> Link:
     usable = np.isfinite(power) & (power > 0)
     if not usable.any():
         raise EchoformError("no packet holds a signal", "Check the radio and record again.")
-    skipped = Counter(capture.skipped) + Counter({
-        "packets with other antennas or subcarriers than most": len(capture) - len(shaped),
-        "packets that are all zero or not finite": int((~usable).sum()),
-    })  # fmt: skip
+    skipped = Counter(capture.skipped) + Counter(
+        {
+            "packets with other antennas or subcarriers than most": len(capture) - len(shaped),
+            "packets that are all zero or not finite": int((~usable).sum()),
+        }
+    )
     kept = shaped if usable.all() else shaped.take(usable)
 
     rate = packet_rate(kept.time)
@@ -57,5 +59,7 @@ def _commonest_shape(capture: WifiCapture) -> WifiCapture:
         return capture.take(slice(0))
     subcarriers, rx, tx = (np.unique(indices) for indices in np.nonzero(carried))
     chosen = capture.take(which == commonest)
-    csi = np.where(carried, chosen.csi, 0)[(slice(None), *np.ix_(subcarriers, rx, tx))]
-    return replace(chosen, csi=csi, subcarriers=capture.subcarriers[subcarriers], valid=np.array(True))
+    csi = np.where(carried, chosen.csi, 0)[np.ix_(np.arange(len(chosen)), subcarriers, rx, tx)]
+    return replace(
+        chosen, csi=csi, subcarriers=capture.subcarriers[subcarriers], valid=np.array(True)
+    )

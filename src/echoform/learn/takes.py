@@ -47,7 +47,9 @@ class TakeInfo(BaseModel):
     camera: CameraPose | None = None
 
     def write(self, folder: Path) -> None:
-        (folder / INFO_NAME).write_text(tomli_w.dumps(self.model_dump(exclude_defaults=True)), "utf-8")
+        (folder / INFO_NAME).write_text(
+            tomli_w.dumps(self.model_dump(exclude_defaults=True)), "utf-8"
+        )
 
 
 def first_problem(error: ValidationError) -> str:
@@ -64,6 +66,18 @@ def blaming(path: Path) -> Iterator[None]:
     except EchoformError as error:
         error.path = error.path or path
         raise
+
+
+def _captures_in(folder: Path) -> list[Path]:
+    return [
+        path
+        for path in sorted(folder.iterdir())
+        if path.is_file()
+        and not path.name.startswith(".")
+        and path.name not in LABEL_NAMES
+        and path.suffix.lower() not in _NOT_CAPTURES
+        and path.stem.lower() not in ("readme", "notes")
+    ]
 
 
 @dataclass(frozen=True)
@@ -87,15 +101,7 @@ class Take:
     def capture_path(self) -> Path:
         if self.info.capture:
             return self.folder / self.info.capture
-        found = [
-            path
-            for path in sorted(self.folder.iterdir())
-            if path.is_file()
-            and not path.name.startswith(".")
-            and path.name not in LABEL_NAMES
-            and path.suffix.lower() not in _NOT_CAPTURES
-            and path.stem.lower() not in ("readme", "notes")
-        ]
+        found = _captures_in(self.folder)
         if len(found) != 1:
             names = ", ".join(path.name for path in found) or "none"
             raise MismatchError(
@@ -123,6 +129,13 @@ def find_takes(data: Path) -> list[Take]:
         raise EchoformError(
             "it holds no takes", "A take is a folder with a capture and its labels.json.", data
         )
+    parents = {folder.parent for folder in folders - {data}}
+    for beside in sorted(
+        {path for parent in parents for path in parent.iterdir()} - folders - parents
+    ):
+        if beside.is_dir() and not beside.name.startswith(".") and _captures_in(beside):
+            remedy = f"Add labels.json, or {INFO_NAME} with `empty = true`, or move it elsewhere."
+            raise EchoformError("it lies among takes but has no labels", remedy, beside)
     return [Take.open(folder) for folder in sorted(folders)]
 
 

@@ -16,9 +16,9 @@ from echoform.dsp.grid import longest_bridge, resample
 from echoform.dsp.link import Link
 
 FRAME_RATE = 20.0
-COMPONENTS = 48
+COMPONENTS = 28
 # Doppler shift in hertz and window in seconds. The first one keeps people who stand still.
-DOPPLER_BANDS = ((0.0, 0.1), (1.2, 0.8), (3.5, 0.35), (8.0, 0.2), (17.0, 0.12))
+DOPPLER_BANDS = ((0.0, 0.1), (1.2, 0.8), (3.5, 0.35), (8.0, 0.2), (17.0, 0.12), (32.0, 0.1))
 
 
 def doppler_filters(rate: float) -> np.ndarray:
@@ -63,10 +63,12 @@ class FrontEnd:
         """Find the components in `samples`: packets, each with the number of its room."""
         first = samples[0][0]
         settings = first.subcarriers, first.radio.quarter_turn_jumps
-        residual = np.concatenate([
-            align.align(capture.csi, references[room], *settings) - references[room]
-            for capture, room in samples
-        ]).reshape(-1, references[0].size)  # fmt: skip
+        residual = np.concatenate(
+            [
+                align.align(capture.csi, references[room], *settings) - references[room]
+                for capture, room in samples
+            ]
+        ).reshape(-1, references[0].size)
         _, spread, axes = np.linalg.svd(residual / np.sqrt(len(residual)), full_matrices=False)
         spread = np.maximum(spread[:COMPONENTS], 1e-3 * spread[0] + 1e-9)
         basis = (axes[:COMPONENTS].conj().T / spread).astype(np.complex64)
@@ -103,11 +105,15 @@ class FrontEnd:
         newest = capture.time[np.maximum(capture.time.searchsorted(times + 1e-9, "right") - 1, 0)]
         covered = (newest <= times + 1e-9) & (times - newest <= longest_bridge(self.rate))
         # Later samples of the grid lean on a packet that has not come yet.
-        last = np.minimum(((newest - grid.start) * self.rate + 1e-6).astype(int), len(grid.values) - 1)
+        last = np.minimum(
+            ((newest - grid.start) * self.rate + 1e-6).astype(int), len(grid.values) - 1
+        )
         covered &= grid.covered[last]
 
         # Before the start and after a gap, the filters see the first new sample held, not a step.
-        run_start = np.maximum.accumulate(np.where(grid.covered, 0, np.arange(len(grid.values)) + 1))
+        run_start = np.maximum.accumulate(
+            np.where(grid.covered, 0, np.arange(len(grid.values)) + 1)
+        )
         taps = self.filters.shape[1]
         looks = np.zeros((len(times), len(self.filters), self.basis.shape[1]), np.complex64)
         window = sliding_window_view(np.arange(1 - taps, len(grid.values)), taps)

@@ -1,8 +1,8 @@
 """What the camera saw, and what a model says: people in pictures."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -42,7 +42,14 @@ class People:
 
     @classmethod
     def nobody(cls) -> "People":
-        return cls(np.zeros(0, int), np.zeros((0, 4)), np.zeros((0, len(KEYPOINTS), 3)), np.zeros(0))
+        return cls(
+            np.zeros(0, int), np.zeros((0, 4)), np.zeros((0, len(KEYPOINTS), 3)), np.zeros(0)
+        )
+
+    @classmethod
+    def join(cls, parts: list["People"]) -> "People":
+        columns = zip(*(vars(part).values() for part in parts), strict=True)
+        return cls(*map(np.concatenate, columns))
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -64,7 +71,9 @@ class People:
         return People(frame, chosen.boxes, chosen.keypoints, chosen.scores)
 
     def scaled(self, x: float, y: float) -> "People":
-        return People(self.frame, self.boxes * [x, y, x, y], self.keypoints * [x, y, 1], self.scores)
+        return People(
+            self.frame, self.boxes * [x, y, x, y], self.keypoints * [x, y, 1], self.scores
+        )
 
 
 @dataclass(frozen=True)
@@ -77,6 +86,26 @@ class Labels:
     empty: np.ndarray  # bool [frame]: nobody is in the room
     chart: str | None = None  # of the dense labels
     dense: Callable[[int], list[DenseLabel | None]] | None = None  # a frame's people, in order
+
+    def only(self, frames: np.ndarray) -> "Labels":
+        """These frames, which ascend, numbered anew."""
+        rows, dense = np.isin(self.people.frame, frames), self.dense
+        return replace(
+            self,
+            time=self.time[frames],
+            people=self.people.rearranged(frames),
+            areas=self.areas[rows],
+            crowd=self.crowd[rows],
+            empty=self.empty[frames],
+            dense=dense and (lambda frame: dense(frames[frame])),
+        )
+
+    def pieces(self, length: int = 300) -> Iterator[tuple["Labels", np.ndarray]]:
+        """Runs of frames, with their numbers. Each keeps the dense labels that it has decoded."""
+        for start in range(0, len(self.time), length):
+            frames = np.arange(start, min(start + length, len(self.time)))
+            piece = self.only(frames)
+            yield replace(piece, dense=piece.dense and cache(piece.dense)), frames
 
 
 def box_areas(boxes: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ from echoform.pose.labels import DenseLabel, Labels, People, Surface, box_areas
 from echoform.pose.similarity import (
     Kappa,
     box_iou,
+    could_match,
     keypoint_similarity,
     mask_iou,
     point_similarities,
@@ -43,14 +44,16 @@ class Evaluator:
             padded(true.frame, values, frames)
             for values in (true.boxes, true.keypoints, labels.areas, labels.crowd, ~labels.crowd)
         )
-        self._false_person.append((scores >= CONFIDENT).any(1)[labels.empty])
+        self._false_person.append((scores >= CONFIDENT).sum(1)[labels.empty] > 0)
 
         overlap = box_iou(boxes.astype(float), true_boxes.astype(float), crowd)
         scale = STANDARD_PIXELS / np.prod(labels.size)
         for name, (smallest, largest) in _SIZES.items():
             counted = person & (scale * areas >= smallest) & (scale * areas <= largest)
             excused = (scale * box_areas(boxes) < smallest) | (scale * box_areas(boxes) > largest)
-            self._matches[name].append(tally(assign(overlap, counted, crowd), scores, counted, excused))
+            self._matches[name].append(
+                tally(assign(overlap, counted, crowd), scores, counted, excused)
+            )
 
         similarity = keypoint_similarity(keypoints, true_keypoints, true_boxes, areas)
         counted = person & true_keypoints[..., 2].any(-1)
@@ -72,25 +75,30 @@ class Evaluator:
     ) -> None:
         counted, gps, masks = np.zeros_like(crowd), np.zeros_like(overlap), np.zeros_like(overlap)
         for block in np.array_split(np.arange(len(scores)), len(scores) // 100 + 1):
-            pairs, cells = [], []
+            cells, truths = [], []
             for frame in block:
-                labelled = [(slot, label) for slot, label in enumerate(dense(frame)) if label]
-                counted[frame, [slot for slot, _ in labelled]] = True
-                here = found.at(frame)
-                # A detection that misses every box misses every point.
-                touching = np.flatnonzero(overlap[frame, : len(here)].any(1))
-                for row, surface in zip(touching, surfaces_of(here[touching]), strict=True):
-                    for slot, label in labelled:
-                        if overlap[frame, row, slot] > 0:
-                            pairs.append((surface, here.boxes[row], label))
+                boxes = found.at(frame).boxes
+                for slot, label in enumerate(dense(frame)):
+                    if label:
+                        counted[frame, slot] = True
+                        for row in np.flatnonzero(could_match(boxes, label)):
                             cells.append((frame, row, slot))
-                            masks[cells[-1]] = mask_iou(surface, label.mask)
-            gps[tuple(np.array(cells, int).reshape(-1, 3).T)] = point_similarities(pairs, self._kappa)
+                            truths.append(label)
+            where = tuple(np.array(cells, int).reshape(-1, 3).T)
+            rows, which = np.unique(found.frame.searchsorted(where[0]) + where[1], False, True)
+            drawn = surfaces_of(found[rows])
+            pairs = [
+                (drawn[n], found.boxes[rows[n]], t) for n, t in zip(which, truths, strict=True)
+            ]
+            gps[where] = point_similarities(pairs, self._kappa)
+            masks[where] = [mask_iou(surface, label.mask) for surface, _, label in pairs]
 
         for name, similarity in (("dp_gps", gps), ("dp_gpsm", np.sqrt(gps * masks))):
             chosen = assign(similarity, counted, crowd)
-            matches = tally(chosen, scores, counted, ~counted.any(1, keepdims=True))
-            matches.ignored[:] |= _on_unlabelled(chosen[-1], overlap, counted, crowd)[~np.isnan(scores)]
+            matches = tally(chosen, scores, counted, counted.sum(1, keepdims=True) == 0)
+            matches.ignored[:] |= _on_unlabelled(chosen[-1], overlap, counted, crowd)[
+                ~np.isnan(scores)
+            ]
             self._matches[name].append(matches)
 
     def merge(self, other: "Evaluator") -> Self:
@@ -106,9 +114,13 @@ class Evaluator:
             parts = self._matches[name]
             return Matches.join(parts).precision() if parts else np.full(10, np.nan)
 
-        scores = {}
-        for name, key in [("box", "box_ap{}"), ("keypoint", "keypoint_ap{}"),
-                          ("dp_gps", "dp_ap_gps{}"), ("dp_gpsm", "dp_ap_gpsm{}")]:  # fmt: skip
+        scores: dict[str, float] = {}
+        for name, key in [
+            ("box", "box_ap{}"),
+            ("keypoint", "keypoint_ap{}"),
+            ("dp_gps", "dp_ap_gps{}"),
+            ("dp_gpsm", "dp_ap_gpsm{}"),
+        ]:
             at = precision(name)
             scores |= {key.format(""): at.mean(), key.format(50): at[0], key.format(75): at[5]}
         scores["box_apm"], scores["box_apl"] = (precision(n).mean() for n in list(_SIZES)[1:])

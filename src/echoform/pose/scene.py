@@ -21,17 +21,14 @@ _QUATERNION_STEPS = 32767
 _FRAMES_AT_ONCE = 100
 
 
-def surfaces_of(raster: Raster, count: int) -> list[Surface | None]:
+def _visible_surfaces(raster: Raster, count: int) -> list[Surface | None]:
     """The visible part of each of `count` meshes."""
     surfaces: list[Surface | None] = []
     for mesh, window in enumerate(_windows(raster, count)):
         if window is None:
             surfaces.append(None)
             continue
-        rows, columns = np.nonzero(raster.mesh[window] == mesh)
-        iuv = np.zeros((*raster.mesh[window].shape, 3), np.uint8)
-        top, left = window[0].start, window[1].start
-        iuv[rows, columns] = iuv_of(raster, (rows + top, columns + left))
+        top, left, iuv = window[0].start, window[1].start, iuv_of(raster, mesh)[window]
         surfaces.append(Surface((raster.origin[0] + left, raster.origin[1] + top), iuv))
     return surfaces
 
@@ -71,7 +68,9 @@ class Scene:
         bodies = [Body(build) for build in self.builds]
         return [
             (body, body.transforms(Poses(position, quaternions / _QUATERNION_STEPS)))
-            for body, position, quaternions in zip(bodies, self.position, self.quaternions, strict=True)
+            for body, position, quaternions in zip(
+                bodies, self.position, self.quaternions, strict=True
+            )
         ]
 
     def _projected(self, skin: str, frames: slice) -> np.ndarray:
@@ -89,7 +88,7 @@ class Scene:
         if not len(self.builds):
             return []
         raster = self._raster(self._projected("surface", slice(frame, frame + 1))[0])
-        return [surface for surface in surfaces_of(raster, len(self.builds)) if surface]
+        return [surface for surface in _visible_surfaces(raster, len(self.builds)) if surface]
 
     def annotate(self) -> dict[str, np.ndarray]:
         """A row for everyone of whom at least a pixel can be seen."""
@@ -130,10 +129,12 @@ class Scene:
         return Labels(
             self.time,
             (self.camera.width, self.camera.height),
-            People(rows["frame"], rows["boxes"].astype(np.float32), rows["keypoints"], np.ones(count)),
+            People(
+                rows["frame"], rows["boxes"].astype(np.float32), rows["keypoints"], np.ones(count)
+            ),
             rows["areas"],
             crowd=np.zeros(count, bool),
-            empty=~self.inside.any(0),
+            empty=self.inside.sum(0) == 0,
             chart=CHART,
             dense=lambda frame: [scored_points(surface) for surface in self.surfaces(frame)],
         )

@@ -9,9 +9,13 @@ from echoform.sim.chart import COARSE_PART, geodesic, nearest_vertex
 
 Kappa = Literal["0.255", "part"]
 # DensePose's mean geodesic distance within each coarse part, in metres.
-PART_KAPPAS = np.array([np.nan, 0.351, *np.repeat([0.107, 0.126, 0.237, 0.173, 0.142, 0.128], 2), 0.150])
+PART_KAPPAS = np.array(
+    [np.nan, 0.351, *np.repeat([0.107, 0.126, 0.237, 0.173, 0.142, 0.128], 2), 0.150]
+)
 # COCO's spread of human labels for each keypoint.
-KEYPOINT_SIGMAS = np.array([0.26, *np.repeat([0.25, 0.35, 0.79, 0.72, 0.62, 1.07, 0.87, 0.89], 2)]) / 10
+KEYPOINT_SIGMAS = (
+    np.array([0.26, *np.repeat([0.25, 0.35, 0.79, 0.72, 0.62, 1.07, 0.87, 0.89], 2)]) / 10
+)
 
 
 def box_iou(found: np.ndarray, true: np.ndarray, crowd: np.ndarray | bool = False) -> np.ndarray:
@@ -29,7 +33,7 @@ def keypoint_similarity(
     """OKS [frame, found, true], from keypoints [frame, person, 17, 3]."""
     points, true = found[:, :, None, :, :2], true[:, None]
     labelled = true[..., 2] > 0
-    has_any = labelled.any(-1, keepdims=True)
+    has_any = np.any(labelled, -1, keepdims=True)
     # Without keypoints, COCO measures the distance to a box three times the size.
     low, high = true_boxes[:, None, :, None, :2], true_boxes[:, None, :, None, 2:]
     nearby = np.clip(points, 2 * low - high, 2 * high - low)
@@ -37,6 +41,21 @@ def keypoint_similarity(
     spread = 8 * KEYPOINT_SIGMAS**2 * (true_areas[:, None, :, None] + np.spacing(1))
     weights = labelled | ~has_any
     return (np.exp(-squared / spread) * weights).sum(-1) / weights.sum(-1)
+
+
+def could_match(boxes: np.ndarray, label: DenseLabel) -> np.ndarray:
+    """Whether each box holds enough of a person for GPS or GPSm to reach one half at all."""
+    points = label.points[label.parts > 0]
+    held = (points > boxes[:, None, :2] - 1) & (points < boxes[:, None, 2:] + 1)
+    share = held.all(-1).sum(1) / max(len(points), 1)
+    possible = share >= 0.5
+    if label.mask is None:
+        return possible
+    for row in np.flatnonzero(~possible & (share >= 0.25)):
+        left, top, right, bottom = (boxes[row] - np.tile(label.mask.origin, 2)).clip(0).astype(int)
+        inside = label.mask.mask[max(top - 1, 0) : bottom + 2, max(left - 1, 0) : right + 2]
+        possible[row] = share[row] * inside.sum() >= 0.25 * label.mask.mask.sum()
+    return possible
 
 
 def point_similarities(
@@ -77,4 +96,5 @@ def mask_iou(first: Surface, second: Surface | None) -> float:
         for surface, origin in zip((first, second), origins, strict=True)
     )
     shared = np.count_nonzero(a & b)
-    return shared / max(np.count_nonzero(first.mask) + np.count_nonzero(second.mask) - shared, 1)
+    union = np.count_nonzero(first.mask) + np.count_nonzero(second.mask) - shared
+    return float(shared / union) if union else 0.0

@@ -34,7 +34,6 @@ class Scenario:
     """The defaults are the benchmark: one person, in room 0, with the standard rig."""
 
     rig: WifiRig = field(default_factory=WifiRig.standard)
-    room: str = "0"  # its name in take.toml
     people: tuple[int, int] = (1, 1)  # fewest and most
     seconds: float = 30.0
     seed: int = 0
@@ -54,7 +53,7 @@ class Scenario:
     def name(self, index: int) -> str:
         people = "-".join(map(str, sorted(set(self.people))))
         motion = "-clips" if self.clips else ""
-        return f"room{self.room}-people{people}{motion}-seed{self.seed}-take{index:04d}"
+        return f"room{self.rig.name}-people{people}{motion}-seed{self.seed}-take{index:04d}"
 
     def take(self, index: int) -> tuple[WifiCapture, Scene]:
         """Each take depends only on the scenario and its own index."""
@@ -97,7 +96,7 @@ class Scenario:
         capture, scene = self.take(index)
         channel, camera = self.rig.channel, scene.camera
         info = TakeInfo(
-            room=self.room,
+            room=self.rig.name,
             empty=not scene.inside.any(),
             tx_antennas=channel.tx.round(4).tolist(),
             rx_antennas=channel.rx.round(4).tolist(),

@@ -15,9 +15,20 @@ from echoform.sim.skeleton import SIDES, Poses
 
 RATE = 50.0  # poses a second
 _FIDGET_DEGREES = posture(
-    lean=0.6, tilt=0.5, bend=1.2, sway=1, twist=2, nod=3, look=5, spread=1.5, roll=4, elbow=4,
-    hip=0.6, knee=0.8, **{"raise": 2.5},
-)  # fmt: skip
+    lean=0.6,
+    tilt=0.5,
+    bend=1.2,
+    sway=1,
+    twist=2,
+    nod=3,
+    look=5,
+    spread=1.5,
+    roll=4,
+    elbow=4,
+    hip=0.6,
+    knee=0.8,
+    **{"raise": 2.5},
+)
 
 
 @dataclass(frozen=True)
@@ -80,11 +91,13 @@ class Performer:
         lengths = np.linalg.norm(steps, axis=1)
         headings = np.unwrap(np.arctan2(steps[:, 0], -steps[:, 1]))
         along = np.cumsum(lengths)
-        speed = np.minimum.reduce([
-            np.full(len(path), self.pace * self.rng.uniform(0.85, 1.15)),
-            np.sqrt(2 * 1.2 * np.minimum(along, along[-1] - along + lengths)),  # 1.2 m/s^2
-            2.2 * lengths / (abs(np.gradient(headings)) + 1e-9),  # 2.2 rad/s
-        ])  # fmt: skip
+        speed = np.minimum.reduce(
+            [
+                np.full(len(path), self.pace * self.rng.uniform(0.85, 1.15)),
+                np.sqrt(2 * 1.2 * np.minimum(along, along[-1] - along + lengths)),  # 1.2 m/s^2
+                2.2 * lengths / (abs(np.gradient(headings)) + 1e-9),  # 2.2 rad/s
+            ]
+        )
         times = np.cumsum(lengths / np.maximum(minimum_filter1d(speed, 5), 0.02))
         clock = np.arange(0, times[-1] + 0.4, 1 / RATE)
         pivot = self._pivot(stance.heading, headings[0])
@@ -113,7 +126,9 @@ class Performer:
             return Poses.join([pivot.poses(), played])
 
         track = position[frames.astype(int), None, :2].repeat(3, axis=1)
-        return Action("clip", np.vstack([pivot.footprint, track]), Stance(track[-1, 0], last), poses)
+        return Action(
+            "clip", np.vstack([pivot.footprint, track]), Stance(track[-1, 0], last), poses
+        )
 
     def _pivot(self, start: float, end: float) -> np.ndarray:
         turn = _wrapped(end - start)
@@ -121,22 +136,30 @@ class Performer:
 
     def _keyed(self, name: str, stance: Stance, keys: activities.Keys) -> Action:
         starts = [self.rest, *(target for _, target in keys[:-1])]
-        angles = np.vstack([
-            start + np.outer(_eased(seconds), target - start)
-            for start, (seconds, target) in zip(starts, keys, strict=True)
-        ])  # fmt: skip
+        angles = np.vstack(
+            [
+                start + np.outer(_eased(seconds), target - start)
+                for start, (seconds, target) in zip(starts, keys, strict=True)
+            ]
+        )
         # The feet stay where they are.
-        offsets = reach_ahead(angles, self.leg_length) - reach_ahead(self.rest[None], self.leg_length)
+        offsets = reach_ahead(angles, self.leg_length) - reach_ahead(
+            self.rest[None], self.leg_length
+        )
         offsets = np.c_[np.zeros(len(angles)), offsets]
         footprint = stance.place + offsets[..., None] * _ahead(stance.heading)
         headings = np.full(len(angles), stance.heading)
-        return Action(name, footprint, stance, lambda: self._alive(footprint[:, 1], headings, angles))
+        return Action(
+            name, footprint, stance, lambda: self._alive(footprint[:, 1], headings, angles)
+        )
 
     def _stepping(self, name: str, track: np.ndarray, headings: np.ndarray) -> Action:
         def poses() -> Poses:
             return self._alive(track, headings, self.rest + self._gait(track, headings))
 
-        return Action(name, track[:, None].repeat(3, axis=1), Stance(track[-1], headings[-1]), poses)
+        return Action(
+            name, track[:, None].repeat(3, axis=1), Stance(track[-1], headings[-1]), poses
+        )
 
     def _gait(self, track: np.ndarray, headings: np.ndarray) -> np.ndarray:
         speed = np.linalg.norm(np.gradient(track, axis=0), axis=1) * RATE
@@ -165,7 +188,9 @@ class Performer:
         noise = gaussian_filter1d(noise, width, axis=0, truncate=3) * np.sqrt(3.54 * width)
         breath = np.sin(2 * np.pi * (self.breaths * np.arange(count) / RATE + self.rng.random()))
         taper = _taper(count)[:, None]
-        angles = angles + taper * (noise[:, 2:] * _FIDGET_DEGREES + np.outer(breath, posture(bend=0.8)))
+        angles = angles + taper * (
+            noise[:, 2:] * _FIDGET_DEGREES + np.outer(breath, posture(bend=0.8))
+        )
         position = np.c_[track + 0.004 * taper * noise[:, :2], np.zeros(count)]
         return Poses(position, orientations(angles, headings))
 

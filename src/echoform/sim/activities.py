@@ -15,9 +15,15 @@ def relaxed(rng: Rng) -> np.ndarray:
     """One person's way of standing."""
     u = rng.uniform
     return posture(
-        bend=u(-3, 8), nod=u(-5, 10), spread=u(7, 14), roll=u(-25, 0), elbow=u(8, 25),
-        straddle=u(0, 4), hip=2, knee=u(2, 6),
-    )  # fmt: skip
+        bend=u(-3, 8),
+        nod=u(-5, 10),
+        spread=u(7, 14),
+        roll=u(-25, 0),
+        elbow=u(8, 25),
+        straddle=u(0, 4),
+        hip=2,
+        knee=u(2, 6),
+    )
 
 
 def _arms(base: np.ndarray, rng: Rng) -> np.ndarray:
@@ -36,9 +42,16 @@ def _arms(base: np.ndarray, rng: Rng) -> np.ndarray:
 def _crouch(rest: np.ndarray, rng: Rng, depth: float = 1.0) -> np.ndarray:
     lean, shin, thigh = depth * np.array([rng.uniform(20, 40), 32, rng.uniform(80, 95)])
     return posture(
-        rest, lean=lean, hip=lean + thigh, knee=thigh + shin, ankle=shin, bend=15 * depth,
-        straddle=rng.uniform(3, 16), elbow=rng.uniform(0, 60), **{"raise": rng.uniform(25, 100)},
-    )  # fmt: skip
+        rest,
+        lean=lean,
+        hip=lean + thigh,
+        knee=thigh + shin,
+        ankle=shin,
+        bend=15 * depth,
+        straddle=rng.uniform(3, 16),
+        elbow=rng.uniform(0, 60),
+        **{"raise": rng.uniform(25, 100)},
+    )
 
 
 def stand(rest: np.ndarray, rng: Rng) -> Keys:
@@ -53,23 +66,40 @@ def sit(rest: np.ndarray, rng: Rng) -> Keys:
     u = rng.uniform
     thigh, lean, lowering = u(78, 90), u(-18, 5), _crouch(rest, rng, 0.7)
     seated = posture(
-        rest, lean=lean, hip=thigh + lean, knee=thigh + u(-25, 15), bend=u(5, 30),
-        straddle=u(2, 16), elbow=u(25, 55), **{"raise": u(10, 35)},
-    )  # fmt: skip
+        rest,
+        lean=lean,
+        hip=thigh + lean,
+        knee=thigh + u(-25, 15),
+        bend=u(5, 30),
+        straddle=u(2, 16),
+        elbow=u(25, 55),
+        **{"raise": u(10, 35)},
+    )
     shifted = posture(_arms(seated, rng), look=u(-40, 40), bend=u(5, 35))
     return [
-        (u(0.7, 1.1), lowering), (u(0.6, 0.9), seated), (u(1, 3), seated), (u(0.7, 1.5), shifted),
-        (u(0.5, 3), shifted), (u(0.6, 0.9), lowering), (u(0.7, 1.0), rest),
-    ]  # fmt: skip
+        (u(0.7, 1.1), lowering),
+        (u(0.6, 0.9), seated),
+        (u(1, 3), seated),
+        (u(0.7, 1.5), shifted),
+        (u(0.5, 3), shifted),
+        (u(0.6, 0.9), lowering),
+        (u(0.7, 1.0), rest),
+    ]
 
 
 def bend(rest: np.ndarray, rng: Rng) -> Keys:
     u = rng.uniform
     lean, spine, knee = u(25, 65), u(15, 45), u(5, 45)
     bent = posture(
-        rest, lean=lean, bend=spine, hip=lean + 0.7 * knee + 6, knee=knee, twist=u(-15, 15),
-        left_raise=(lean + spine) * u(0.6, 1.1), right_raise=(lean + spine) * u(0.6, 1.1),
-    )  # fmt: skip
+        rest,
+        lean=lean,
+        bend=spine,
+        hip=lean + 0.7 * knee + 6,
+        knee=knee,
+        twist=u(-15, 15),
+        left_raise=(lean + spine) * u(0.6, 1.1),
+        right_raise=(lean + spine) * u(0.6, 1.1),
+    )
     return [(u(0.9, 1.6), bent), (u(0.3, 2.0), bent), (u(0.9, 1.6), rest)]
 
 
@@ -108,9 +138,17 @@ def _on_back(rest: np.ndarray, rng: Rng) -> tuple[np.ndarray, np.ndarray]:
     sitting = posture(rest, lean=-30, hip=100, knee=100, bend=30, **{"raise": -25})
     hip = u(0, 35)
     flat = posture(
-        rest, lean=-90, hip=hip, knee=2 * hip, bend=0, straddle=u(2, 12), ankle=-20,
-        left_spread=u(10, 70), right_spread=u(10, 70), look=u(-30, 30),
-    )  # fmt: skip
+        rest,
+        lean=-90,
+        hip=hip,
+        knee=2 * hip,
+        bend=0,
+        straddle=u(2, 12),
+        ankle=-20,
+        left_spread=u(10, 70),
+        right_spread=u(10, 70),
+        look=u(-30, 30),
+    )
     return sitting, flat
 
 
@@ -132,12 +170,25 @@ def fall(rest: np.ndarray, rng: Rng) -> Keys:
     if rng.random() < 0.5:
         halfway = posture(rest, lean=80, hip=85, knee=95, ankle=-40, **{"raise": 85})
         flat = posture(
-            rest, lean=89, hip=0, knee=u(0, 15), bend=0, ankle=-60, look=u(-60, 60), roll=80,
-            left_spread=u(15, 120), right_spread=u(15, 120), elbow=u(0, 60),
-        )  # fmt: skip
+            rest,
+            lean=89,
+            hip=0,
+            knee=u(0, 15),
+            bend=0,
+            ankle=-60,
+            look=u(-60, 60),
+            roll=80,
+            left_spread=u(15, 120),
+            right_spread=u(15, 120),
+            elbow=u(0, 60),
+        )
     buckling = _crouch(rest, rng, 0.35)
-    return [(u(0.2, 0.35), buckling), (u(0.6, 0.85), flat), (u(1.5, 4), flat),
-            *_get_up(halfway, rest, rng)]  # fmt: skip
+    return [
+        (u(0.2, 0.35), buckling),
+        (u(0.6, 0.85), flat),
+        (u(1.5, 4), flat),
+        *_get_up(halfway, rest, rng),
+    ]
 
 
 # Each activity with its odds of being chosen.

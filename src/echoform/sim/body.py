@@ -35,7 +35,9 @@ def asset(name: str) -> np.ndarray:
     """One array of the body asset, which scripts/build_body.py makes."""
     with (files("echoform") / "assets/body.npz").open("rb") as file, np.load(file) as arrays:
         array = arrays[name]
-    return array.astype({"float16": np.float32, "uint16": np.int32}.get(array.dtype.name, array.dtype))
+    return array.astype(
+        {"float16": np.float32, "uint16": np.int32}.get(array.dtype.name, array.dtype)
+    )
 
 
 def area_vectors(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
@@ -80,7 +82,7 @@ class Body:
         self.build = np.zeros(len(builds)) if build is None else np.asarray(build)
         self.joint_count = len(JOINTS if fingers else BODY_JOINTS)
         points = asset("points") + np.tensordot(self.build.astype(np.float32), builds, 1)
-        self.vertices, self.joints, self._keypoints = np.split(
+        self.vertices, self.joints, self.rest_keypoints = np.split(
             points, [-len(KEYPOINTS) - len(JOINTS), -len(KEYPOINTS)]
         )
         self.weights = _weights("weights", self.joint_count)
@@ -132,7 +134,7 @@ class Body:
 
     @cached_property
     def keypoints(self) -> Skin:
-        return Skin.bind(self._keypoints, _weights("keypoint_weights", self.joint_count))
+        return Skin.bind(self.rest_keypoints, _weights("keypoint_weights", self.joint_count))
 
     @cached_property
     def facets(self) -> tuple[Skin, Skin]:

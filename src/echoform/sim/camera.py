@@ -85,8 +85,10 @@ def _draw(
             a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
             area = (xs[b] - xs[a]) * (ys[c] - ys[a]) - (xs[c] - xs[a]) * (ys[b] - ys[a])
             front[count] = face
-            count += (area < 0) & (min(nearness[a], nearness[b], nearness[c]) > 0) & (
-                max(nearness[a], nearness[b], nearness[c]) < 1 / NEAREST
+            count += (
+                (area < 0)
+                & (min(nearness[a], nearness[b], nearness[c]) > 0)
+                & (max(nearness[a], nearness[b], nearness[c]) < 1 / NEAREST)
             )
         for face in front[:count]:
             a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]

@@ -2,6 +2,7 @@
 
 from functools import cache
 
+import numba
 import numpy as np
 from scipy.spatial import KDTree
 
@@ -11,14 +12,33 @@ from echoform.sim.camera import Raster
 CHART = "echoform-1"
 OFFICIAL_CHART = "densepose"
 # DensePose's 14 coarse parts, by fine part id.
-COARSE_PART = np.array([0, 1, 1, 2, 3, 4, 5, 6, 7, 6, 7, 8, 9, 8, 9, 10, 11, 10, 11, 12, 13, 12, 13, 14, 14])
+COARSE_PART = np.array(
+    [0, 1, 1, 2, 3, 4, 5, 6, 7, 6, 7, 8, 9, 8, 9, 10, 11, 10, 11, 12, 13, 12, 13, 14, 14]
+)
 
 
-def iuv_of(raster: Raster, where: np.ndarray | tuple[np.ndarray, ...]) -> np.ndarray:
-    """uint8 [pixel, 3]: part, 255 U and 255 V of the chosen pixels."""
-    face = raster.face[where]
-    uv = np.einsum("pc,pcd->pd", raster.weights[where], asset("surface_uv")[face])
-    return np.column_stack([asset("surface_parts")[face], np.rint(255 * uv)]).astype(np.uint8)
+def iuv_of(raster: Raster, mesh: int = 0) -> np.ndarray:
+    """uint8 [y, x, 3]: part, 255 U and 255 V where `mesh` is seen, and zero elsewhere."""
+    chart = asset("surface_parts"), asset("surface_uv")
+    return _paint(raster.mesh == mesh, raster.face, raster.weights, *chart)
+
+
+@numba.njit(cache=True, fastmath=True)
+def _paint(
+    seen: np.ndarray, faces: np.ndarray, weights: np.ndarray, parts: np.ndarray, uv: np.ndarray
+) -> np.ndarray:
+    iuv = np.zeros((*seen.shape, 3), np.uint8)
+    for y in range(seen.shape[0]):
+        for x in range(seen.shape[1]):
+            if seen[y, x]:
+                face = faces[y, x]
+                iuv[y, x, 0] = parts[face]
+                for axis in range(2):
+                    value = 0.0
+                    for corner in range(3):
+                        value += weights[y, x, corner] * uv[face, corner, axis]
+                    iuv[y, x, 1 + axis] = 255 * value + 0.5
+    return iuv
 
 
 @cache

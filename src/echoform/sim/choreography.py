@@ -65,7 +65,7 @@ def choreograph(
     visit: Visit = "stay",
     clips: Sequence[Poses] = (),
 ) -> list[Actor]:
-    """People who roam the room. Those who arrive or leave are gone for about a third of the time."""
+    """People who roam the room. Who arrives or leaves is gone for about a third of the time."""
     # Unless they arrive, people are already in the middle of something at time zero.
     lead_in = 0 if visit == "arrive" else round(rng.uniform(3, 9) * RATE)
     frames = lead_in + int(np.ceil(seconds * RATE)) + 2
@@ -119,7 +119,7 @@ def _propose(plan: _Plan, room: Room, leaving: bool, clips: Sequence[Poses]) -> 
 
     chance, last = rng.random(), plan.actions[-1].name
     if clips:
-        action = performer.replay(clips[rng.integers(len(clips))], stance)
+        action = performer.replay(clips[int(rng.integers(len(clips)))], stance)
     elif chance < (0.25 if last == "walk" else 0.75):
         waypoints = rng.uniform(*room.roaming, (rng.integers(1, 5), 2))
         legs = np.linalg.norm(np.diff(np.vstack([stance.place, waypoints]), axis=0), axis=1)

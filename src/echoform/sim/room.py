@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from echoform.errors import EchoformError
 from echoform.sim.camera import Camera
 
 ANTENNA_HEIGHT = 1.1
@@ -23,6 +24,8 @@ class Room:
 
     @classmethod
     def numbered(cls, number: int) -> "Room":
+        if number < 0:
+            raise EchoformError(f"the room is {number}", "Give zero or more.")
         rng = np.random.default_rng([number, 1])
         size = np.array([7, 8, 3]) + rng.uniform(-1, 1, 3) * [0.4, 0.3, 0.15]
         link = rng.uniform(5, 7)
@@ -36,7 +39,9 @@ class Room:
         clutter[::2, 0] = size[0] - clutter[::2, 0]
         cross_section = np.exp(rng.uniform(np.log(0.03), np.log(1.0), CLUTTER_PIECES))
         phase = np.exp(2j * np.pi * rng.random(CLUTTER_PIECES))
-        return cls(size, transmitter, receiver, clutter, np.sqrt(cross_section / (4 * np.pi)) * phase)
+        return cls(
+            size, transmitter, receiver, clutter, np.sqrt(cross_section / (4 * np.pi)) * phase
+        )
 
     @property
     def camera(self) -> Camera:
@@ -70,7 +75,9 @@ class Room:
     def reflection(self, directions: np.ndarray, cells: np.ndarray) -> np.ndarray:
         """What up to two bounces into `cells` leave of a vertically polarised ray's field."""
         field = np.ones(directions.shape[:-1], np.complex64)
-        for axis, bounces in enumerate(np.moveaxis(np.broadcast_to(abs(cells), directions.shape), -1, 0)):
+        for axis, bounces in enumerate(
+            np.moveaxis(np.broadcast_to(abs(cells), directions.shape), -1, 0)
+        ):
             hit = bounces > 0
             cos = abs(directions[..., axis][hit])
             root = np.sqrt(self.permittivity - 1 + cos**2)

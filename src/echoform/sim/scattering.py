@@ -10,6 +10,9 @@ echoes and shadows come from the same sum. It holds at any range and frequency, 
 facets are at most about a quarter of a wavelength wide.
 """
 
+from collections.abc import Callable
+from typing import Any
+
 import numba
 import numpy as np
 
@@ -18,7 +21,9 @@ from echoform.sim.occlusion import lit_shares
 
 SKIN_AT_WIFI = 38.0 - 10.7j  # relative permittivity of dry skin at 2.4 GHz
 
-compiled = numba.njit(cache=True, fastmath=True, error_model="numpy")
+compiled: Callable[[Callable[..., Any]], Callable[..., Any]] = numba.njit(
+    cache=True, fastmath=True, error_model="numpy"
+)
 _f = np.float32
 
 
@@ -33,7 +38,9 @@ def delay_phasor(cycles: np.float32) -> tuple[np.float32, np.float32]:
     half = _f(np.pi) * (cycles - np.floor(cycles + _f(0.5)))
     x = half * half
     sin = half * (_f(0.9999966) + x * (_f(-0.1666483) + x * (_f(0.00830632) - x * _f(0.00018363))))
-    cos = _f(1) + x * (_f(-0.4999993) + x * (_f(0.0416640) + x * (_f(-0.0013856) + x * _f(2.3238e-5))))
+    cos = _f(1) + x * (
+        _f(-0.4999993) + x * (_f(0.0416640) + x * (_f(-0.0013856) + x * _f(2.3238e-5)))
+    )
     return cos * cos - sin * sin, _f(-2) * sin * cos
 
 
@@ -60,8 +67,12 @@ def scatter(
         steps = np.linalg.norm(np.diff(centres[..., 0], axis=0), axis=1).max(1, initial=0)
         travel = np.r_[0, np.cumsum(steps)] // (4 * shadow_cell)
         keys = np.r_[np.unique(travel, return_index=True)[1], frames - 1]
-        at_keys = (a[keys].reshape(len(keys), 3, -1).astype(_f) for a in (centres, area_vectors))
-        lit = lit_shares(*at_keys, sources.astype(_f), shadow_cell).reshape(-1, *lit.shape[1:])
+        points, normals = (
+            a[keys].reshape(len(keys), 3, -1).astype(_f) for a in (centres, area_vectors)
+        )
+        lit = lit_shares(points, normals, sources.astype(_f), shadow_cell).reshape(
+            -1, *lit.shape[1:]
+        )
         lit_at = np.interp(np.arange(frames), keys, np.arange(len(keys)))
     field = np.empty((frames, patches, len(sources), len(receivers)), np.complex64)
     _sum_facets(
@@ -121,16 +132,16 @@ def _sum_facets(
                     real[source, facet] *= share
                     imaginary[source, facet] *= share
                 for receiver in range(receivers):
-                    end = np.uint64(sources + receiver)
+                    row = np.uint64(sources + receiver)
                     in_re = in_im = out_re = out_im = _f(0)
                     for facet in range(facets):
                         a, b = real[source, facet], imaginary[source, facet]
-                        c, d = real[end, facet], imaginary[end, facet]
+                        c, d = real[row, facet], imaginary[row, facet]
                         re, im = a * c - b * d, a * d + b * c
                         in_re += re * facing[source, facet]
                         in_im += im * facing[source, facet]
-                        out_re += re * facing[end, facet]
-                        out_im += im * facing[end, facet]
+                        out_re += re * facing[row, facet]
+                        out_im += im * facing[row, facet]
                     field[frame, patch, source, receiver] = scale * (
                         (reflection + 1) * complex(out_re, out_im)
                         + (reflection - 1) * complex(in_re, in_im)

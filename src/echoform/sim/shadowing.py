@@ -44,7 +44,11 @@ def _pass_discs(
     for frame in range(kept.shape[0]):
         for ray in range(kept.shape[1]):
             x0, y0, z0 = starts[frame, ray, 0], starts[frame, ray, 1], starts[frame, ray, 2]
-            dx, dy, dz = ends[frame, ray, 0] - x0, ends[frame, ray, 1] - y0, ends[frame, ray, 2] - z0
+            dx, dy, dz = (
+                ends[frame, ray, 0] - x0,
+                ends[frame, ray, 1] - y0,
+                ends[frame, ray, 2] - z0,
+            )
             length = np.sqrt(dx * dx + dy * dy + dz * dz)
             dx, dy, dz = dx / length, dy / length, dz / length
             whole = length + beyond[ray, 0] + beyond[ray, 1]

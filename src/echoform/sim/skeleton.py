@@ -34,7 +34,12 @@ PARENTS = tuple(-1 if parent is None else JOINT[parent] for parent in PARENT_OF.
 HANGING_BONES = tuple(
     (f"{side}_{upper}", f"{side}_{lower}")
     for side in SIDES
-    for upper, lower in [("shoulder", "elbow"), ("elbow", "wrist"), ("hip", "knee"), ("knee", "ankle")]
+    for upper, lower in [
+        ("shoulder", "elbow"),
+        ("elbow", "wrist"),
+        ("hip", "knee"),
+        ("knee", "ankle"),
+    ]
 )
 
 
@@ -73,7 +78,9 @@ class Poses:
         share = np.clip(frames - before, 0, 1)[:, None]
         # q and -q are the same rotation; blend towards the nearer one.
         nearer = np.sign(np.einsum("fjq,fjq->fj", start.quaternions, end.quaternions))[..., None]
-        blend = start.quaternions + share[..., None] * (nearer * end.quaternions - start.quaternions)
+        blend = start.quaternions + share[..., None] * (
+            nearer * end.quaternions - start.quaternions
+        )
         return Poses(
             start.position + share * (end.position - start.position),
             blend / np.sqrt(np.einsum("fjq,fjq->fj", blend, blend))[..., None],

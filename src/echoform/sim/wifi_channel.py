@@ -20,7 +20,9 @@ from echoform.sim.scattering import (
 from echoform.sim.shadowing import transmission
 
 # Mirrored copies of the room up to two bounces away, the room itself first.
-_CELLS = np.array(sorted(itertools.product(range(-2, 3), repeat=3), key=lambda c: sum(map(abs, c))))[:25]
+_CELLS = np.array(
+    sorted(itertools.product(range(-2, 3), repeat=3), key=lambda c: sum(map(abs, c)))
+)[:25]
 _NEAR_CELLS = _CELLS[:7]
 _f = np.float32
 
@@ -93,7 +95,9 @@ class WifiChannel:
         room = self.room
         rays = room.mirror(self.tx, _CELLS[:, None, None]) - self.rx[:, None]
         lengths, directions = np.linalg.norm(rays, axis=-1), _unit(rays)
-        gains = room.reflection(directions, _CELLS[:, None, None]) * _dipole(directions) ** 2 / lengths
+        gains = (
+            room.reflection(directions, _CELLS[:, None, None]) * _dipole(directions) ** 2 / lengths
+        )
         legs = room.clutter[:, None, None] - self.rx[:, None], room.clutter[:, None, None] - self.tx
         back, out = (np.linalg.norm(leg, axis=-1) for leg in legs)
         echoes = room.clutter_strength[:, None, None] / (back * out)
@@ -117,8 +121,11 @@ class WifiChannel:
         room, corners, lengths = self.room, [], []
         for cell in _CELLS[len(_NEAR_CELLS) :]:
             ray = room.mirror(room.transmitter, cell) - room.receiver
-            planes = [(axis, step + (step < 0) ) for axis, n in enumerate(cell)
-                      for step in range(np.sign(n), n + np.sign(n), np.sign(n) or 1)]  # fmt: skip
+            planes = [
+                (axis, step + (step < 0))
+                for axis, n in enumerate(cell)
+                for step in range(np.sign(n), n + np.sign(n), np.sign(n) or 1)
+            ]
             shares = sorted((at * room.size[a] - room.receiver[a]) / ray[a] for a, at in planes)
             unfolded = room.receiver + np.outer(shares[::-1], ray)
             corners.append(room.size - abs(unfolded % (2 * room.size) - room.size))
@@ -183,7 +190,8 @@ class WifiChannel:
         field = scatter(
             person.centres.reshape(grouped),
             person.area_vectors.reshape(grouped),
-            *np.split(self._images, 2),
+            self._images[: len(_NEAR_CELLS)],
+            self._images[len(_NEAR_CELLS) :],
             self.carrier,
             reflection_head_on(SKIN_AT_WIFI),
             shadow_cell=0.045,
@@ -226,10 +234,16 @@ def _spread_over_band(
     arriving = np.empty((2, band), _f)
     for packet in range(packets):
         for patch in range(patch_count):
-            x, y, z = patches[packet, patch, 0], patches[packet, patch, 1], patches[packet, patch, 2]
+            x, y, z = (
+                patches[packet, patch, 0],
+                patches[packet, patch, 1],
+                patches[packet, patch, 2],
+            )
             for leg in range(legs):
                 middle = np.sqrt(
-                    (images[leg, 0] - x) ** 2 + (images[leg, 1] - y) ** 2 + (images[leg, 2] - z) ** 2
+                    (images[leg, 0] - x) ** 2
+                    + (images[leg, 1] - y) ** 2
+                    + (images[leg, 2] - z) ** 2
                 )
                 for antenna in range(tx_count if leg < sources else rx_count):
                     distance = np.sqrt(
@@ -242,7 +256,7 @@ def _spread_over_band(
                         cos, sin = delay_phasor(extra + distance * offset_cycles_per_metre[k])
                         wave[0, leg, antenna, k], wave[1, leg, antenna, k] = cos, sin
             for receiver in range(receivers):
-                leg = np.uint64(sources + receiver)
+                back = np.uint64(sources + receiver)
                 for tx in range(tx_count):
                     for k in range(band):
                         real = imaginary = _f(0)
@@ -254,6 +268,6 @@ def _spread_over_band(
                         arriving[0, k], arriving[1, k] = real, imaginary
                     for rx in range(rx_count):
                         for k in range(band):
-                            a, b = wave[0, leg, rx, k], wave[1, leg, rx, k]
+                            a, b = wave[0, back, rx, k], wave[1, back, rx, k]
                             out[packet, 0, rx, tx, k] += arriving[0, k] * a - arriving[1, k] * b
                             out[packet, 1, rx, tx, k] += arriving[0, k] * b + arriving[1, k] * a

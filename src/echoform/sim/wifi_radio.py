@@ -1,5 +1,6 @@
 """A commodity WiFi card: when its packets come, and what it does to the channel it measures."""
 
+import zlib
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -30,6 +31,7 @@ class Impairments:
 class WifiRig:
     """A room, and the radio installed in it."""
 
+    name: str  # tells rooms apart in a data set
     channel: WifiChannel
     radio: WifiRadio
     subcarriers: np.ndarray
@@ -54,23 +56,34 @@ class WifiRig:
         rng = np.random.default_rng([room_number, 2])
         chains = np.outer(*(np.exp(2j * np.pi * rng.random(count)) for count in (rx, tx)))
         radio = replace(radio, carrier=carrier, full_scale=Impairments.full_scale)
-        return cls(channel, radio, subcarriers, channel.static, chains)
+        return cls(str(room_number), channel, radio, subcarriers, channel.static, chains)
 
     @classmethod
-    def like(cls, link: Link, room_number: int = 0, carrier: float | None = None) -> "WifiRig":
+    def like(cls, link: Link, room_number: int = 0) -> "WifiRig":
         """The radio, packet timing and static channel of a real capture, in a made-up room."""
-        capture = link.capture
-        radio = replace(capture.radio, carrier=carrier or capture.radio.carrier)
+        capture, radio = link.capture, link.capture.radio
         rig = cls.install(room_number, radio, capture.subcarriers, *capture.csi.shape[2:])
         real = static_channel(capture.csi, capture.subcarriers, radio.quarter_turn_jumps)
         # Take the real channel's strongest path for the direct one, so that people shadow it.
         direct = rig.channel.static_paths[0]
-        real = align(real.reshape(1, len(real), -1, 1), direct.reshape(len(real), -1, 1),
-                     capture.subcarriers, False).reshape(real.shape)  # fmt: skip
+        real = align(
+            real.reshape(1, len(real), -1, 1),
+            direct.reshape(len(real), -1, 1),
+            capture.subcarriers,
+            False,
+        ).reshape(real.shape)
         left, _, right = np.linalg.svd((real * direct.conj()).sum(0))
         chains = np.exp(1j * np.angle(np.outer(left[:, 0], right[0])))
         static = real / chains * _rms(rig.static)
-        return replace(rig, static=static, chains=chains, intervals=np.diff(capture.time), rate=link.rate)
+        name = f"{rig.name}-like-{zlib.crc32(capture.csi[0].tobytes()):08x}"
+        return replace(
+            rig,
+            name=name,
+            static=static,
+            chains=chains,
+            intervals=np.diff(capture.time),
+            rate=link.rate,
+        )
 
     def packet_times(self, seconds: float, rng: np.random.Generator) -> np.ndarray:
         if self.intervals is None:
@@ -107,7 +120,9 @@ class WifiRig:
         factor = (gain[:, None] * np.exp(2j * np.pi * cycles))[..., None] * 1j**turns
         csi = np.ascontiguousarray(csi * factor.astype(np.complex64)[..., None])
         counts = np.rint(csi.view(np.float32)).clip(-faults.full_scale - 1, faults.full_scale)
-        return WifiCapture(counts.view(np.complex64), times, self.subcarriers, self.radio, simulated=True)
+        return WifiCapture(
+            counts.view(np.complex64), times, self.subcarriers, self.radio, simulated=True
+        )
 
 
 def _rms(values: np.ndarray, axis: tuple[int, ...] | None = None) -> np.ndarray:

@@ -1,0 +1,43 @@
+"""`echoform demo`."""
+
+from pathlib import Path
+from typing import Literal
+
+
+def demo(
+    task: Literal["pose"] = "pose",
+    /,
+    *,
+    out: Path = Path("echoform-demo"),
+    seed: int = 1,
+    people: Literal[1, 2, 3, 4, 5] = 1,
+    force: bool = False,
+    json: bool = False,
+) -> None:
+    """Simulate a new scene, run the bundled model on it, and leave a GIF and a report.
+
+    Parameters
+    ----------
+    task
+        What to sense.
+    out
+        The folder to write to.
+    seed
+        Draws other people, motion and noise.
+    people
+        How many are in the room.
+    force
+        Replace the GIF and the report if they exist.
+    json
+        Print one JSON object.
+    """
+    from echoform.cli import output
+    from echoform.cli.pose import print_evaluation
+    from echoform.pose.demo import GIF_NAME, REPORT_NAME, demo
+
+    with output.progress() as progress:
+        progress.add_task("Simulating, predicting and scoring", total=None)
+        evaluation = demo(out, seed, people, force)
+    print_evaluation(evaluation, json, gif=out / GIF_NAME, report=out / REPORT_NAME)
+    if not json:
+        output.say(f"\nWrote {out / GIF_NAME} and {out / REPORT_NAME}")

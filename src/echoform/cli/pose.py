@@ -1,0 +1,285 @@
+"""`echoform pose`."""
+
+import re
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from cyclopts import App
+
+from echoform.cli.arguments import ALL_PACKETS, DEFAULT_READING, Choosing, Reading
+from echoform.errors import EchoformError
+
+if TYPE_CHECKING:
+    from echoform.pose.evaluate import Evaluation
+
+app = App(name="pose", help="Dense body pose from WiFi.")
+
+
+@app.command
+def simulate(
+    data: Path,
+    /,
+    *,
+    people: str = "1",
+    takes: int = 20,
+    seconds: float = 30.0,
+    seed: int = 0,
+    room: int = 0,
+    like: Path | None = None,
+    motion: Path | None = None,
+    force: bool = False,
+    json: bool = False,
+    choice: Choosing = ALL_PACKETS,
+    reading: Reading = DEFAULT_READING,
+) -> None:
+    """Add simulated takes, with exact labels, to a data set.
+
+    Parameters
+    ----------
+    data
+        The folder of takes.
+    people
+        A count from 0 to 5, or a range such as 1-3.
+    takes
+        How many to make.
+    seconds
+        The length of each.
+    seed
+        Draws other people, motion and noise.
+    room
+        Draws another room.
+    like
+        Take the radio, the packet timing and the static channel from this capture.
+    motion
+        Perform this BVH file, or those in this folder, instead of the built-in motion.
+    force
+        Replace takes of the same name.
+    json
+        Print one JSON object.
+    """
+    from echoform.cli import output
+    from echoform.dsp.link import steady_link
+    from echoform.formats import open_chosen
+    from echoform.learn.takes import blaming
+    from echoform.pose.simulate import Scenario, simulate
+    from echoform.sim.bvh import read_clips
+    from echoform.sim.wifi_radio import WifiRig
+
+    if not (counts := re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", people.strip())):
+        raise EchoformError(f"--people is {people!r}", "Give a count or a range, such as 1-3.")
+    rig, notes = WifiRig.standard(room), []
+    if like:
+        with blaming(like):
+            link = steady_link(open_chosen(like, reading, vars(choice)).read())
+        rig = WifiRig.like(link, room)
+        notes += [f"Skipped: {reason} ({n:,})" for reason, n in link.capture.skipped.items()]
+        if not link.capture.radio.carrier:
+            assumed = f"{rig.channel.carrier / 1e9:g} GHz"
+            notes.append(f"{like} does not record its carrier. Assumed {assumed}; see --carrier.")
+    fewest, most = int(counts[1]), int(counts[2] or counts[1])
+    scenario = Scenario(rig, (fewest, most), seconds, seed, read_clips(motion) if motion else ())
+    for note in notes:
+        output.warn(note)
+    with output.progress() as progress:
+        made = simulate(scenario, data, takes, force)
+        folders = list(progress.track(made, takes, description="Simulating"))
+    if json:
+        output.print_json({"data": data, "takes": folders, "simulated": True, "notes": notes})
+    else:
+        output.say(f"Simulated {takes:,} x {seconds:g} s in {data}")
+
+
+@app.command
+def train(
+    data: Path,
+    /,
+    *,
+    out: Path,
+    arch: Literal["fast"] = "fast",
+    minutes: float = 10.0,
+    steps: int | None = None,
+    split: Literal["takes", "frames"] = "takes",
+    seed: int = 0,
+    force: bool = False,
+    json: bool = False,
+) -> None:
+    """Train a model on labelled takes. After a kill, the same command resumes.
+
+    Parameters
+    ----------
+    data
+        The folder of takes.
+    out
+        The model file to write.
+    arch
+        The network.
+    minutes
+        How long to train, apart from reading the takes.
+    steps
+        Train for this many steps instead, which gives the same model on a slower machine.
+    split
+        Hold out whole takes, or random frames as the paper does, which leaks.
+    seed
+        Draws other starting weights and validation takes.
+    force
+        Replace the model file if it exists.
+    json
+        Print one JSON object.
+    """
+    from echoform.cli import output
+    from echoform.learn.budget import Budget, Status
+
+    budget = Budget(minutes, steps)
+    if not all(map(find_spec, ("torch", "accelerate", "onnx"))):
+        remedy = 'Install the extra "train": in the checkout, run pip install ".[train]".'
+        raise EchoformError("training needs PyTorch", remedy)
+    from echoform.pose.evaluate import evaluate_takes
+    from echoform.pose.model import PoseModel
+    from echoform.pose.train import train
+
+    with output.progress() as progress:
+        reading = progress.add_task("Reading", total=None)
+        training = progress.add_task("Training", total=1, start=False)
+
+        def on_step(status: Status) -> None:
+            if status.resumed_at == status.step - 1:
+                output.warn(f"Resumed at step {status.resumed_at:,}.")
+            progress.start_task(training)
+            title = f"Training, loss {status.loss:.2f}"
+            progress.update(training, completed=status.share, description=title)
+
+        trained = train(
+            data,
+            out,
+            budget,
+            split,
+            seed,
+            force,
+            lambda takes: progress.update(reading, total=takes, advance=1),
+            on_step,
+        )
+    status, card = trained.status, trained.card
+    facts = {"training_takes": len(card.training_takes), "steps": status.step}
+    if not json:
+        output.say(
+            f"Wrote {out}: {status.step:,} steps in {status.seconds / 60:.1f} minutes. "
+            f"Training takes: {facts['training_takes']:,}."
+        )
+        for reason, count in trained.left_out.items():
+            output.say(f"Left out of all takes: {reason} ({count:,}).")
+        output.say()
+    evaluation = evaluate_takes(trained.validation, PoseModel(out), split)
+    print_evaluation(evaluation, json, model=out, left_out=trained.left_out, **facts)
+
+
+@app.command
+def evaluate(
+    data: Path,
+    /,
+    *,
+    model: Path | None = None,
+    split: Literal["takes", "frames"] = "takes",
+    kappa: Literal["0.255", "part"] = "0.255",
+    json: bool = False,
+) -> None:
+    """Score a model on takes that it was not trained on, beside the controls.
+
+    Parameters
+    ----------
+    data
+        The folder of takes.
+    model
+        A model file, instead of the bundled model.
+    split
+        Score whole takes, or the random frames that `train --split frames` held out.
+    kappa
+        The scale of dpAP in metres: the WiFi paper's, or DensePose's for each body part.
+    json
+        Print one JSON object.
+    """
+    from echoform.cli import output
+    from echoform.pose.evaluate import evaluate
+    from echoform.pose.model import PoseModel
+
+    with output.progress() as progress:
+        task = progress.add_task("Scoring", total=None)
+        evaluation = evaluate(
+            data,
+            PoseModel(model),
+            split,
+            kappa,
+            lambda takes: progress.update(task, total=takes, advance=1),
+        )
+    print_evaluation(evaluation, json, kappa=kappa)
+
+
+@app.command
+def predict(
+    capture: Path,
+    /,
+    *,
+    model: Path | None = None,
+    out: tuple[Path, ...] = (),
+    least_score: float | None = None,
+    unvalidated: bool = False,
+    force: bool = False,
+    json: bool = False,
+    choice: Choosing = ALL_PACKETS,
+    reading: Reading = DEFAULT_READING,
+) -> None:
+    """Find each person's box, keypoints and surface in a capture, 20 times a second.
+
+    Parameters
+    ----------
+    capture
+        A WiFi capture.
+    model
+        A model file, instead of the bundled model.
+    out
+        A .json, .gif or .html file to write. Repeat the option for several.
+    least_score
+        Keep people with at least this score, instead of the usual 0.3.
+    unvalidated
+        Run a model that was trained only on simulation on a real capture, and mark the results.
+    force
+        Replace files that exist.
+    json
+        Print one JSON object.
+    """
+    from echoform.cli import output
+    from echoform.formats import open_chosen
+    from echoform.learn.takes import blaming
+    from echoform.pose import outputs
+    from echoform.pose.model import PoseModel
+
+    for path in out:
+        outputs.check_output(path, force)
+    opened = PoseModel(model)
+    with output.progress() as progress:
+        progress.add_task("Predicting", total=None)
+        with blaming(capture):
+            packets = open_chosen(capture, reading, vars(choice)).read()
+            prediction = opened.predict(packets, unvalidated, least_score)
+        outputs.write(prediction, dict.fromkeys(out), capture.resolve().name, force)
+    if prediction.unvalidated:
+        output.warn(outputs.UNVALIDATED)
+    if json:
+        output.print_json(outputs.summary(prediction) | {"out": out})
+        return
+    output.print_table(outputs.summary_table(prediction).rows)
+    wrote = f"Wrote {', '.join(map(str, out))}"
+    output.say(f"\n{wrote if out else 'Add --out FILE.json, .gif or .html to keep the poses.'}")
+
+
+def print_evaluation(evaluation: "Evaluation", json: bool, **more: object) -> None:
+    from echoform.cli import output
+    from echoform.pose import tables
+
+    if json:
+        output.print_json(tables.as_json(evaluation) | more)
+        return
+    table = tables.as_table(evaluation)
+    output.say(f"{tables.heading(evaluation)}\n")
+    output.print_table(table.rows, table.header)
+    output.say("\n".join(["", evaluation.verdict, *evaluation.notes]))

@@ -1,0 +1,134 @@
+"""The training loop: a budget, averaged weights, validation, and resuming after a kill."""
+
+import copy
+import json
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Protocol, TypeVar
+
+import torch
+from accelerate import Accelerator, PartialState
+from accelerate.utils import send_to_device
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+from torch import nn
+
+from echoform.errors import EchoformError, MismatchError
+from echoform.files import writing
+from echoform.learn.budget import Budget, Status
+from echoform.learn.optimiser import Muon, fast_type
+
+_WARM_UP_STEPS = 30
+_VALIDATIONS = 8
+
+
+Learner = TypeVar("Learner", bound=nn.Module)  # called with a batch, it returns the loss
+
+
+class Task(Protocol):
+    def batches(self, first_step: int) -> Iterator[Sequence[torch.Tensor]]: ...
+
+    def validate(self, learner: Any) -> float:
+        """Higher is better."""
+
+
+@dataclass
+class _Run:
+    """Everything that a checkpoint holds."""
+
+    network: nn.Module
+    average: nn.Module
+    best: nn.Module
+    optimiser: torch.optim.Optimizer
+    status: Status
+
+    def _modules(self) -> nn.ModuleDict:
+        return nn.ModuleDict({"network": self.network, "average": self.average, "best": self.best})
+
+    def save(self, path: Path, identity: str) -> None:
+        tensors = dict(self._modules().state_dict())
+        for index, moments in self.optimiser.state_dict()["state"].items():
+            tensors |= {f"optimiser/{index}/{name}": value for name, value in moments.items()}
+        notes = {"identity": identity, "status": json.dumps(asdict(self.status))}
+        with writing(path, force=True) as draft:
+            save_file(
+                {name: t.cpu().clone().contiguous() for name, t in tensors.items()}, draft, notes
+            )
+
+    def restore(self, path: Path, identity: str) -> None:
+        remedy = "Delete it to start afresh, or choose another output."
+        try:
+            with safe_open(path, "pt") as file:
+                notes = file.metadata() or {}
+                tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        except SafetensorError:
+            raise MismatchError("it is not a checkpoint", remedy, path) from None
+        if notes.get("identity") != identity:
+            raise MismatchError("it is from a run with other takes or settings", remedy, path)
+        optimiser = self.optimiser.state_dict()
+        for key in [key for key in tensors if key.startswith("optimiser/")]:
+            _, index, name = key.split("/")
+            optimiser["state"].setdefault(int(index), {})[name] = tensors.pop(key)
+        self.optimiser.load_state_dict(optimiser)
+        self._modules().load_state_dict(tensors)
+        self.status = Status(**json.loads(notes["status"]))
+        self.status.resumed_at = self.status.step
+
+
+def fit(
+    network: Learner,
+    task: Task,
+    budget: Budget,
+    checkpoint: Path,
+    identity: str,
+    report: Callable[[Status], None] = lambda status: None,
+) -> tuple[Learner, Status]:
+    """Train, and return the averaged weights that validated best, on the CPU.
+
+    A `checkpoint` left by a run with the same `identity` is taken up where it stopped.
+    """
+    has_bfloat16 = fast_type(PartialState().device) == torch.bfloat16
+    accelerator = Accelerator(mixed_precision="bf16" if has_bfloat16 else "no")
+    torch.set_flush_denormal(True)  # they slow a CPU down a hundredfold
+    network.to(accelerator.device)
+    optimiser = Muon(network)
+    run = _Run(network, copy.deepcopy(network).eval(), copy.deepcopy(network), optimiser, Status())
+    if checkpoint.exists():
+        run.restore(checkpoint, identity)
+    prepared, stepper = accelerator.prepare(network, optimiser)
+
+    status, batches = run.status, task.batches(run.status.step)
+    started = time.monotonic() - status.seconds
+    saved_at = status.seconds
+    while (done := budget.share_used(status)) < 1 or status.best is None:
+        # Steady at first, then falling in a straight line to zero.
+        optimiser.set_pace(min((status.step + 1) / _WARM_UP_STEPS, 1, max(1 - done, 0) / 0.7))
+        loss = prepared(*send_to_device(next(batches), accelerator.device))
+        if not loss.isfinite():
+            raise EchoformError("training diverged", "Check the takes for damaged labels.")
+        stepper.zero_grad()
+        accelerator.backward(loss)
+        accelerator.clip_grad_norm_(network.parameters(), 2.0)
+        stepper.step()
+        status.step += 1
+        with torch.no_grad():
+            for mean, now in zip(run.average.parameters(), network.parameters(), strict=True):
+                mean.lerp_(now, max(10 / (status.step + 9), 0.003))
+
+        status.loss += (loss.item() - status.loss) / min(status.step, 50)
+        status.seconds = time.monotonic() - started
+        status.share = budget.share_used(status)
+        if int(status.share * _VALIDATIONS) > int(done * _VALIDATIONS) or status.share >= 1:
+            with torch.no_grad():
+                score = task.validate(run.average)
+            if status.best is None or score >= status.best:
+                status.best = score
+                run.best.load_state_dict(run.average.state_dict())
+        if status.seconds - saved_at >= budget.checkpoint_seconds and accelerator.is_main_process:
+            run.save(checkpoint, identity)
+            saved_at = status.seconds
+        report(status)
+    network.load_state_dict(run.best.state_dict())
+    return network.cpu().eval(), status

@@ -1,0 +1,234 @@
+"""labels.json: COCO or DensePose-COCO in which every image has a `time`. Also result JSON."""
+
+import base64
+import io
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from PIL import Image
+from pycocotools import mask as run_lengths
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from scipy.ndimage import zoom
+
+from echoform.errors import FormatError
+from echoform.learn.takes import first_problem
+from echoform.pose.labels import DenseLabel, Labels, People, Surface, box_areas, corners_to_coco
+from echoform.sim.body import KEYPOINTS
+from echoform.sim.chart import CHART, OFFICIAL_CHART
+
+_MAX_SIDE = 16384
+_Side = Annotated[int, Field(gt=0, le=_MAX_SIDE)]
+_Pixel = Annotated[float, Field(ge=-_MAX_SIDE, le=_MAX_SIDE)]
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+
+class _Image(_Record):
+    id: int | str
+    time: float
+    width: _Side
+    height: _Side
+
+
+class _Category(_Record):
+    id: int | str
+    name: str
+    keypoints: list[str] = []
+
+
+class _Annotation(_Record):
+    image_id: int | str
+    category_id: int | str = 1
+    bbox: tuple[_Pixel, _Pixel, _Pixel, _Pixel]
+    area: float | None = None
+    iscrowd: bool = False
+    keypoints: list[float] | None = None
+    segmentation: Any = None
+    dp_x: list[float] = []
+    dp_y: list[float] = []
+    dp_I: list[Annotated[int, Field(ge=0, le=24)]] = []
+    dp_U: list[float] = []
+    dp_V: list[float] = []
+    dp_masks: Any = None
+
+    @model_validator(mode="after")
+    def _lengths_agree(self) -> "_Annotation":
+        if self.keypoints and len(self.keypoints) != 3 * len(KEYPOINTS):
+            raise ValueError(f"it has {len(self.keypoints)} keypoint values, not COCO's 17 x 3")
+        if len({len(v) for v in (self.dp_x, self.dp_y, self.dp_I, self.dp_U, self.dp_V)}) > 1:
+            raise ValueError("dp_x, dp_y, dp_I, dp_U and dp_V differ in length")
+        if min(self.bbox[2:]) < 0:
+            raise ValueError("its bbox has a negative size; it has to be x, y, width, height")
+        return self
+
+
+class _Info(_Record):
+    uv_chart: str = OFFICIAL_CHART
+
+
+class _File(_Record):
+    info: _Info | None = None
+    images: Annotated[list[_Image], Field(min_length=1)]
+    annotations: list[_Annotation] = []
+    categories: list[_Category] = []
+
+
+def read_labels(path: Path) -> Labels:
+    remedy = "It has to be COCO JSON in which every image has id, width, height and time."
+    try:
+        file = _File.model_validate(json.loads(path.read_bytes()))
+    except ValidationError as error:
+        raise FormatError(first_problem(error), remedy, path) from None
+    except (ValueError, RecursionError) as error:
+        raise FormatError(f"it is not JSON: {error}", remedy, path) from None
+
+    images = sorted(file.images, key=lambda image: image.time)
+    frame_of = {str(image.id): frame for frame, image in enumerate(images)}
+    sizes = {(image.width, image.height) for image in images}
+    if len(frame_of) < len(images):
+        raise FormatError("two images have the same id", "Give each its own.", path)
+    if len(sizes) > 1:
+        raise FormatError("its images differ in size", "Use one camera setting a take.", path)
+    people = _people(file, path)
+    if strays := [a.image_id for a in people if str(a.image_id) not in frame_of]:
+        raise FormatError(f"image {strays[0]} has an annotation but is not listed", remedy, path)
+    people.sort(key=lambda a: frame_of[str(a.image_id)])
+
+    frame = np.array([frame_of[str(a.image_id)] for a in people], int)
+    boxes = np.array([a.bbox for a in people], float).reshape(-1, 4)
+    boxes[:, 2:] += boxes[:, :2]
+    keypoints = np.array([a.keypoints or [0.0] * 3 * len(KEYPOINTS) for a in people])
+    rows = People(frame, boxes, keypoints.reshape(-1, len(KEYPOINTS), 3), np.ones(len(people)))
+    size, has_dense = sizes.pop(), any(a.dp_x for a in people)
+
+    def dense(index: int) -> list[DenseLabel | None]:
+        try:
+            return [_dense_label(a, size) for a in people[rows.rows_of(index)]]
+        except (KeyError, TypeError, ValueError, IndexError) as error:
+            cause = f"image {images[index].id} has a mask that cannot be decoded: {error}"
+            raise FormatError(cause, "Masks are COCO polygons or run lengths.", path) from None
+
+    return Labels(
+        np.array([image.time for image in images]),
+        size,
+        rows,
+        np.array([a.area or area for a, area in zip(people, box_areas(boxes), strict=True)]),
+        crowd=np.array([a.iscrowd for a in people], bool),
+        empty=np.bincount(frame, minlength=len(images)) == 0,
+        chart=(file.info or _Info()).uv_chart if has_dense else None,
+        dense=dense if has_dense else None,
+    )
+
+
+def _people(file: _File, path: Path) -> list[_Annotation]:
+    """Detectors also label chairs and dogs."""
+    if not file.categories:
+        return list(file.annotations)
+    named = [c for c in file.categories if c.name.strip().casefold() == "person"]
+    if not named and len(file.categories) > 1:
+        raise FormatError('none of its categories is named "person"', "Rename one.", path)
+    person = (named or file.categories)[0]
+    names = [name.strip().casefold().replace(" ", "_") for name in person.keypoints]
+    if sorted(names) == sorted(KEYPOINTS) and tuple(names) != KEYPOINTS:
+        for annotation in file.annotations:
+            if annotation.keypoints:
+                points = np.reshape(annotation.keypoints, (-1, 3))
+                annotation.keypoints = points[[names.index(k) for k in KEYPOINTS]].ravel().tolist()
+    return [a for a in file.annotations if str(a.category_id) == str(person.id) and min(a.bbox[2:])]
+
+
+def _decode(mask: Any, width: int, height: int) -> np.ndarray:
+    if isinstance(mask, list):
+        mask = run_lengths.merge(run_lengths.frPyObjects(mask, height, width))
+    elif max(mask["size"]) > _MAX_SIDE:
+        raise ValueError("it is too large")
+    elif isinstance(mask["counts"], list):
+        mask = run_lengths.frPyObjects(mask, *mask["size"])
+    return run_lengths.decode(mask)
+
+
+def _dense_label(person: _Annotation, size: tuple[int, int]) -> DenseLabel | None:
+    if not person.dp_x:
+        return None
+    x, y, width, height = person.bbox
+    mask = None
+    if person.dp_masks:
+        parts = person.dp_masks if isinstance(person.dp_masks, list) else [person.dp_masks]
+        union = np.max([_decode(part, 256, 256) for part in parts if part], axis=0).astype(float)
+        scale = max(height, 1) / union.shape[0], max(width, 1) / union.shape[1]
+        resized = zoom(union, scale, order=1, prefilter=False)[
+            : int(y + height) - int(y), : int(x + width) - int(x)
+        ]
+        mask = Surface((int(x), int(y)), (resized > 0.5).astype(np.uint8)[..., None])
+    elif person.segmentation:
+        mask = Surface((0, 0), _decode(person.segmentation, *size)[..., None])
+    points = np.column_stack([person.dp_x, person.dp_y]) * [width, height] / 255 + [x, y]
+    return DenseLabel(
+        points, np.array(person.dp_I), np.column_stack([person.dp_U, person.dp_V]), mask
+    )
+
+
+def _person(box: np.ndarray, keypoints: np.ndarray) -> dict[str, Any]:
+    return {
+        "category_id": 1,
+        "bbox": corners_to_coco(box.astype(float)).round(2).tolist(),
+        "keypoints": keypoints.astype(float).round(2).ravel().tolist(),
+    }
+
+
+def labels_as_coco(labels: Labels) -> dict[str, Any]:
+    """The inverse of `read_labels`."""
+    width, height = labels.size
+    annotations: list[dict[str, Any]] = []
+    for frame in range(len(labels.time)):
+        people = labels.people.at(frame)
+        dense = labels.dense(frame) if labels.dense else [None] * len(people)
+        for box, keypoints, label in zip(people.boxes, people.keypoints, dense, strict=True):
+            row = len(annotations)
+            annotation = {"id": row + 1, "image_id": frame, **_person(box, keypoints)}
+            annotation |= {"area": float(labels.areas[row]), "iscrowd": int(labels.crowd[row])}
+            annotation["num_keypoints"] = int(np.count_nonzero(keypoints[:, 2]))
+            annotations.append(
+                annotation | (_dense_fields(label, box, labels.size) if label else {})
+            )
+    return {
+        "info": {"uv_chart": labels.chart} if labels.chart else {},
+        "images": [
+            {"id": frame, "time": float(time), "width": width, "height": height}
+            for frame, time in enumerate(labels.time)
+        ],
+        "annotations": annotations,
+        "categories": [{"id": 1, "name": "person", "keypoints": list(KEYPOINTS)}],
+    }
+
+
+def _dense_fields(label: DenseLabel, box: np.ndarray, size: tuple[int, int]) -> dict[str, Any]:
+    x, y = (255 * (label.points - box[:2]) / (box[2:] - box[:2])).round(2).T.tolist()
+    u, v = label.uv.round(4).T.tolist()
+    fields = {"dp_x": x, "dp_y": y, "dp_I": label.parts.tolist(), "dp_U": u, "dp_V": v}
+    if label.mask:
+        picture = Image.new("L", size)
+        picture.paste(Image.fromarray(label.mask.mask.astype(np.uint8)), label.mask.origin)
+        encoded = run_lengths.encode(np.asfortranarray(picture))
+        fields["segmentation"] = {"size": encoded["size"], "counts": encoded["counts"].decode()}
+    return fields
+
+
+def results(people: People, surfaces: list[Surface]) -> Iterator[dict[str, Any]]:
+    """Entries of DensePose's result format, with keypoints."""
+    for row, surface in enumerate(surfaces):
+        png = io.BytesIO()
+        Image.fromarray(surface.iuv).save(png, "PNG", compress_level=1)
+        yield {
+            "image_id": int(people.frame[row]),
+            **_person(people.boxes[row], people.keypoints[row]),
+            "score": round(float(people.scores[row]), 4),
+            "uv_chart": CHART,
+            "uv_shape": [3, *surface.iuv.shape[:2]],
+            "uv_data": base64.b64encode(png.getvalue()).decode(),
+        }

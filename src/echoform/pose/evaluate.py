@@ -1,0 +1,225 @@
+"""Scoring a model on takes that it was not trained on, beside the controls."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial, reduce
+from pathlib import Path
+
+import numpy as np
+
+from echoform.errors import MismatchError
+from echoform.learn.takes import Take, blaming, find_takes
+from echoform.parallel import map_on_cores
+from echoform.pose import controls
+from echoform.pose.examples import Recording, frame_numbers, held_out_frames, scale_between
+from echoform.pose.labels import Labels, People
+from echoform.pose.metrics import Evaluator, Scores
+from echoform.pose.model import PoseModel, Split
+from echoform.pose.similarity import Kappa
+from echoform.pose.surface import surfaces_of
+from echoform.sim.chart import CHART
+
+WORKING_RATIO = 2.0  # box AP over the best control's: the least that counts as working
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    scores: Scores
+    controls: dict[str, Scores]
+    split: Split
+    takes: int
+    frames: int
+    simulated: bool  # any of the takes is
+    seen_takes: int  # left out, because the model was trained or validated on them
+    notes: list[str]
+
+    @property
+    def best_control(self) -> float:
+        return max(scores["box_ap"] or 0 for scores in self.controls.values())
+
+    @property
+    def beats_controls(self) -> bool:
+        # Below one per cent, a ratio is one between two accidents.
+        return (self.scores["box_ap"] or 0) >= max(WORKING_RATIO * self.best_control, 0.01)
+
+    @property
+    def verdict(self) -> str:
+        figures = f"box AP {self.scores['box_ap']:.1%} against {self.best_control:.1%}"
+        if self.beats_controls:
+            return f"The model beats the controls: {figures}."
+        return (
+            f"The model does NOT beat the controls: {figures}, and working takes twice the best "
+            "control. Do not trust what it draws."
+        )
+
+
+@dataclass(frozen=True)
+class _Trial:
+    """One take, with what the model found in it."""
+
+    labels: Labels  # the frames to score
+    found: People  # in the model's frames and pixels
+    length: int  # of the take, in the model's frames
+    scale: tuple[float, float]  # from the model's pixels to the labels'
+    training_labels: Labels | None  # under the split by frame
+    simulated: bool
+    is_known_room: bool
+    left_out: Counter[str]
+
+    def answer(self, source: "_Trial", shift: int = 0) -> People:
+        """What the model found in `source`, as an answer for this take's labels."""
+        frames = (frame_numbers(self.labels) + shift) % source.length
+        return source.found.rearranged(frames).scaled(*self.scale)
+
+
+def evaluate(
+    data: Path,
+    model: PoseModel | None = None,
+    split: Split = "takes",
+    kappa: Kappa = "0.255",
+    on_take: Callable[[int], None] = lambda takes: None,
+) -> Evaluation:
+    """Score the takes in `data`. `on_take` is called for each, with the number of takes."""
+    takes = find_takes(data)
+    with blaming(data):
+        return evaluate_takes(takes, model or PoseModel(), split, kappa, on_take)
+
+
+def evaluate_takes(
+    takes: list[Take],
+    model: PoseModel,
+    split: Split = "takes",
+    kappa: Kappa = "0.255",
+    on_take: Callable[[int], None] = lambda takes: None,
+) -> Evaluation:
+    if split == "frames" and model.settings.split != "frames":
+        remedy = "Train with --split frames, or leave that option out."
+        raise MismatchError("its training held out no frames", remedy, model.path)
+    trials, seen, notes = _trials(takes, model, split)
+    is_occupied = [not trial.labels.crowd.all() for trial in trials]
+    if not any(is_occupied):
+        remedy = "Add takes with people that the model was not trained on."
+        raise MismatchError(f"nobody is in the {len(trials)} takes to be scored", remedy)
+
+    jobs = []
+    for trial, index in zip(trials, controls.other_takes(is_occupied), strict=True):
+        other, frames = trials[index], len(trial.labels.time)
+        answers = {
+            "model": trial.answer(trial),
+            "mean_pose": controls.mean_pose(model.settings, frames).scaled(*trial.scale),
+            "other_take": trial.answer(other, trial.length // 2 if other is trial else 0),
+        }
+        if trial.training_labels:
+            answers["nearest_label"] = controls.nearest_label(
+                trial.training_labels, trial.labels.time
+            )
+        jobs.append((trial.labels, answers))
+    scored = []
+    for evaluators in map_on_cores(partial(_score, model.settings.margin, kappa), jobs):
+        scored.append(evaluators)
+        on_take(len(jobs))
+    scores = {
+        name: reduce(Evaluator.merge, (evaluators[name] for evaluators in scored)).scores()
+        for name in scored[0]
+    }
+    if sum(is_occupied) == 1:
+        notes.append("With one take of people, the other signal is its own, half a take later.")
+    return Evaluation(
+        scores.pop("model"),
+        scores,
+        split,
+        len(trials),
+        sum(len(trial.labels.time) for trial in trials),
+        any(trial.simulated for trial in trials),
+        seen,
+        notes + _cautions(trials, model),
+    )
+
+
+def _trials(
+    takes: list[Take], model: PoseModel, split: Split
+) -> tuple[list[_Trial], int, list[str]]:
+    """The takes to score, how many were left out as seen, and what the user should know."""
+    trained_on, validated_on = set(model.card.training_takes), set(model.card.validation_takes)
+    fresh: dict[str, _Trial] = {}
+    validation: dict[str, _Trial] = {}
+    fingerprints = set()
+    for take in takes:
+        recording = Recording.read(take)
+        fingerprints.add(name := recording.fingerprint)
+        if (name in trained_on) == (split == "frames"):
+            group = validation if split == "takes" and name in validated_on else fresh
+            group[name] = _trial(recording, model, split)
+
+    notes = []
+    if copies := len(takes) - len(fingerprints):
+        notes.append(f"Takes that are copies of another, and count once: {copies}.")
+    if split == "frames":
+        if not fresh:
+            remedy = "Give the takes that it was trained on."
+            raise MismatchError("the model held out no frames of these takes", remedy)
+        notes.append(
+            "Random frames is the paper's protocol, and it leaks: the neighbours of each test "
+            "frame were trained on. See the last control."
+        )
+        return list(fresh.values()), 0, notes
+    if not fresh and not validation:
+        remedy = "Record or simulate other takes: a score on training takes would mean nothing."
+        raise MismatchError("the model was trained on every take in it", remedy)
+    trials = list(fresh.values())
+    if all(trial.labels.crowd.all() for trial in trials) and validation:
+        trials += validation.values()
+        notes.append(
+            "No take with people is new to the model, so its validation takes are scored. It was "
+            "not trained on them, but its weights were picked by them: new takes may score lower."
+        )
+    if seen := len(fingerprints) - len(trials):
+        notes.append(f"Takes left out because the model saw them: {seen}.")
+    return trials, seen, notes
+
+
+def _trial(recording: Recording, model: PoseModel, split: Split) -> _Trial:
+    with blaming(recording.take.capture_path):
+        frames, is_known_room = model.frames(recording.link)
+    picture, training = model.settings.picture, None
+    labels, left_out = recording.with_signal(recording.labels(picture), frames)
+    if split == "frames":
+        held_out = held_out_frames(labels, recording.fingerprint)
+        training, labels = (labels.only(np.flatnonzero(kept)) for kept in (~held_out, held_out))
+    return _Trial(
+        labels,
+        model.detect(frames),
+        len(frames.covered),
+        scale_between(picture, labels.size, recording.take),
+        training,
+        recording.link.capture.simulated,
+        is_known_room,
+        left_out,
+    )
+
+
+def _score(
+    margin: float, kappa: Kappa, job: tuple[Labels, dict[str, People]]
+) -> dict[str, Evaluator]:
+    labels, answers = job
+    evaluators = {name: Evaluator(partial(surfaces_of, margin=margin), kappa) for name in answers}
+    for piece, frames in labels.pieces():
+        for name, evaluator in evaluators.items():
+            evaluator.add(piece, answers[name].rearranged(frames))
+    return evaluators
+
+
+def _cautions(trials: list[_Trial], model: PoseModel) -> list[str]:
+    notes = []
+    if model.card.simulated and not all(trial.simulated for trial in trials):
+        notes.append("The model was trained only on simulation, and there are real takes here.")
+    if strange := sum(not trial.is_known_room for trial in trials):
+        notes.append(
+            f"Takes with a static channel that the model does not know: {strange}. They are "
+            "scored, but `predict` would refuse them."
+        )
+    if any(trial.labels.chart not in (None, CHART) for trial in trials):
+        notes.append("Dense labels in another UV chart than the model's are not scored.")
+    left_out = sum((trial.left_out for trial in trials), Counter[str]())
+    return notes + [f"Left out: {reason} ({count:,})." for reason, count in left_out.items()]

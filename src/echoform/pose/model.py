@@ -1,0 +1,130 @@
+"""A trained pose model, run without PyTorch."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import BaseModel
+
+from echoform.capture import Capture
+from echoform.dsp.link import Link, steady_link
+from echoform.errors import EchoformError, FormatError, MismatchError
+from echoform.learn.model_file import ModelFile
+from echoform.learn.takes import blaming
+from echoform.pose.detect import detect
+from echoform.pose.features import FRAME_RATE, Frames, FrontEnd
+from echoform.pose.labels import People, Surface
+from echoform.pose.metrics import CONFIDENT
+from echoform.pose.radio import RadioKind
+from echoform.pose.surface import surfaces_of
+
+BUNDLED = Path(__file__).parents[1] / "assets/pose-fast.safetensors"
+TRAIN_FOR_THIS_ROOM = (
+    "Record labelled takes with this radio in this room and run `echoform pose train` on them"
+)
+Split = Literal["takes", "frames"]
+
+
+class Settings(BaseModel):
+    """The part of a model's card that is particular to pose."""
+
+    picture: tuple[int, int]  # width and height
+    network: dict[str, int]
+    margin: float  # metres by which surfaces are widened, chosen on the validation takes
+    farthest_static: float  # the largest distance from a known static channel that is accepted
+    mean_box: list[float]
+    mean_keypoints: list[list[float]]
+    split: Split
+    seed: int
+    steps: int
+    minutes: float
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """People in frame k stand at `time[k]`, in a picture of `size`."""
+
+    people: People
+    covered: np.ndarray  # bool [frame]: false in a gap, where nobody is reported
+    size: tuple[int, int]
+    margin: float
+    link: Link  # the packets that were used
+    unvalidated: bool  # a model that knows only simulations ran on a real capture
+
+    @property
+    def time(self) -> np.ndarray:
+        return np.arange(len(self.covered)) / FRAME_RATE
+
+    def surfaces(self, people: People) -> list[Surface]:
+        """The IUV maps of some of `self.people`, such as `self.people.at(frame)`."""
+        return surfaces_of(people, self.margin)
+
+
+class PoseModel:
+    def __init__(self, path: str | PathLike[str] | None = None):
+        """Open a model file, or the bundled model."""
+        self.path = Path(path or BUNDLED)
+        self.file = ModelFile.read(self.path, "pose")
+        self.card = self.file.card
+        try:
+            self.settings, self.radio = Settings(**self.card.settings), RadioKind(**self.card.radio)
+            self.front_end = FrontEnd(
+                np.array(self.radio.subcarriers),
+                self.radio.quarter_turn_jumps,
+                self.radio.rate,
+                **{name: a.view(np.complex64) for name, a in self.file.group("front_end").items()},
+            )
+        except (ValueError, TypeError):
+            raise FormatError("its settings are damaged", "Copy it again.", self.path) from None
+
+    @cached_property
+    def _session(self) -> Any:
+        with blaming(self.path):
+            return self.file.session()
+
+    def frames(self, link: Link) -> tuple[Frames, bool]:
+        """The network's input, and whether the static channel is one that the model knows."""
+        self.radio.require(link, "the model's radio", f"{TRAIN_FOR_THIS_ROOM}.")
+        room, distance = self.front_end.nearest_room(link.capture)
+        return self.front_end(link, room), distance <= self.settings.farthest_static
+
+    def detect(self, frames: Frames) -> People:
+        def network(looks: np.ndarray, hidden: np.ndarray, cell: np.ndarray) -> list[np.ndarray]:
+            return self._session.run(None, {"looks": looks, "hidden": hidden, "cell": cell})
+
+        return detect(network, self.settings.network["width"], frames, self.settings.picture)
+
+    def predict(
+        self, capture: Capture, unvalidated: bool = False, least_score: float | None = None
+    ) -> Prediction:
+        """Find the people in a capture, or refuse if the answer would mean nothing."""
+        least_score = CONFIDENT if least_score is None else least_score
+        if not 0 <= least_score <= 1:
+            raise EchoformError(f"the least score is {least_score}", "Give one from 0 to 1.")
+        link = steady_link(capture)
+        frames, is_known = self.frames(link)
+        if not is_known:
+            raise MismatchError(
+                "its static channel is far from any that the model knows: this is another room, "
+                "or the antennas were moved or restarted",
+                f"{TRAIN_FOR_THIS_ROOM}.",
+            )
+        is_untested = self.card.simulated and not capture.simulated
+        if is_untested and not unvalidated:
+            raise MismatchError(
+                "it is a real capture and the model was trained only on simulation, so the "
+                "result would look right and mean nothing",
+                f"{TRAIN_FOR_THIS_ROOM}, or add --unvalidated to run it anyway.",
+            )
+        people = self.detect(frames)
+        return Prediction(
+            people[people.scores >= least_score],
+            frames.covered,
+            self.settings.picture,
+            self.settings.margin,
+            link,
+            is_untested,
+        )

@@ -1,0 +1,143 @@
+"""The `fast` network: learnt beams, a recurrent core, and a person for each anchor box."""
+
+import io
+import warnings
+
+import torch
+from pydantic import BaseModel
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from echoform.sim.body import KEYPOINTS
+
+State = tuple[Tensor, Tensor]
+_BODY = slice(5, None)  # keypoints below the head
+
+
+class Size(BaseModel):
+    looks: int
+    components: int
+    beams: int = 64
+    width: int = 320
+    anchors: int = 24
+    anchor_width: int = 24
+    head_width: int = 128
+    postures: int = 96
+
+
+def box_frame(boxes: Tensor) -> tuple[Tensor, Tensor]:
+    """Centres and diagonals, shaped to broadcast against keypoints [..., 17, 2]."""
+    low, high = boxes[..., None, :2], boxes[..., None, 2:]
+    return (low + high) / 2, ((high - low) ** 2).sum(-1, keepdim=True).sqrt()
+
+
+def posture_likeness(first: Tensor, second: Tensor) -> Tensor:
+    """Per keypoint of the body, one where they meet and zero from about a limb's width."""
+    return torch.exp(-((first - second)[..., _BODY, :] ** 2).sum(-1) / (2 * 0.06**2))
+
+
+class FastNetwork(nn.Module):
+    """The buffers come from the training labels: see `echoform.pose.objective.prime`."""
+
+    scale: Tensor  # [look, 1], brings each look to unit power
+    anchors: Tensor  # [anchor, 4], typical boxes
+    postures: Tensor  # [posture, 17, 2], typical keypoints in box diagonals from the centre
+
+    def __init__(self, size: Size):
+        super().__init__()
+        self.size, width, head = size, size.width, size.head_width
+        self.register_buffer("scale", torch.ones(size.looks, 1))
+        self.register_buffer("anchors", torch.zeros(size.anchors, 4))
+        self.register_buffer("postures", torch.zeros(size.postures, len(KEYPOINTS), 2))
+        self.beams = nn.Linear(size.components, 2 * size.beams, bias=False)  # real, then imaginary
+        nn.init.normal_(self.beams.weight, std=(2 * size.components) ** -0.5)
+        self.from_powers = nn.Linear(size.looks * size.beams, width)
+        self.from_shadows = nn.Linear(2 * size.components, width)
+        self.mix = nn.Sequential(
+            nn.LayerNorm(width), nn.Linear(width, width), nn.SiLU(), nn.Linear(width, width)
+        )
+        self.norm = nn.LayerNorm(width)
+        self.memory = nn.LSTM(width, width)
+        self.to_scene = nn.Sequential(nn.Linear(2 * width, width), nn.SiLU())
+        self.score = nn.Linear(width, size.anchors)
+        nn.init.constant_(self.score.bias, -2.5)
+        self.own = nn.Linear(width, size.anchors * size.anchor_width)
+        self.widen = nn.Linear(size.anchor_width, head)
+        self.shared = nn.Linear(width, head)
+        self.gate = nn.Parameter(torch.ones(size.anchors, head))
+        self.offset = nn.Parameter(torch.zeros(size.anchors, head))
+        self.head = nn.Sequential(nn.SiLU(), nn.Linear(head, head), nn.SiLU())
+        self.describe = nn.Linear(head, 4 + 2 * len(KEYPOINTS) + size.postures)
+        self.describe.weight.data *= 0.1
+
+    def scene(self, looks: Tensor, state: State | None) -> tuple[Tensor, State]:
+        """[step * stream, width] from looks [step, stream, look, 2 * component]."""
+        looks = looks * self.scale
+        real, imaginary = self.beams.weight.chunk(2)
+        complex_product = [
+            torch.stack(pair, -1) for pair in ((real, -imaginary), (imaginary, real))
+        ]
+        in_phase, quadrature = F.linear(looks, torch.cat(complex_product).flatten(1)).chunk(2, -1)
+        # An echo's own phase is speckle, so beams give power. A shadow's phase is steady, so the
+        # first look also goes in as it is.
+        powers = torch.log(in_phase * in_phase + quadrature * quadrature + 0.1) + 1
+        shadows = looks[:, :, 0].sign() * looks[:, :, 0].abs().log1p()
+        now = F.silu(self.from_powers(powers.flatten(2)) + self.from_shadows(shadows))
+        now = self.norm(now + self.mix(now))
+        past, state = self.memory(now, state)
+        return self.to_scene(torch.cat([now, 2 * past], -1)).flatten(0, 1), state
+
+    def person(self, own: Tensor, shared: Tensor, anchor: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Box, mean keypoints from the box's centre, and posture logits for each given anchor."""
+        hidden = self.widen(own) + shared * self.gate[anchor] + self.offset[anchor]
+        counts = [4, 2 * len(KEYPOINTS), self.size.postures]
+        shifts, keypoints, logits = self.describe(self.head(hidden)).float().split(counts, -1)
+        boxes = self.anchors[anchor]
+        unit = (boxes[..., 3:] - boxes[..., 1:2]) / 2
+        return boxes + unit * shifts, (unit * keypoints).unflatten(-1, (-1, 2)), 3 * logits
+
+    def people_at(
+        self, scene: Tensor, frame: Tensor, anchor: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        own = self.own(scene).view(-1, self.size.anchor_width)
+        rows = frame * self.size.anchors + anchor
+        return self.person(
+            own.index_select(0, rows), self.shared(scene).index_select(0, frame), anchor
+        )
+
+    def likeliest_posture(self, logits: Tensor) -> Tensor:
+        """The mean of the densest group of postures. The mean of all, front and back, is a pole."""
+        likeness = posture_likeness(self.postures[:, None], self.postures).mean(-1)
+        odds = logits.softmax(-1)
+        weights = odds * (likeness**3)[(odds @ likeness).argmax(-1)]
+        blend = (weights / weights.sum(-1, keepdim=True)) @ self.postures.flatten(1)
+        return blend.unflatten(-1, (-1, 2))
+
+    def forward(self, looks: Tensor, hidden: Tensor, cell: Tensor) -> tuple[Tensor, ...]:
+        """Scores, boxes and keypoints, each [step * stream, anchor, ...], and the new state."""
+        scene, (hidden, cell) = self.scene(looks, (hidden, cell))
+        own = self.own(scene).unflatten(-1, (self.size.anchors, -1))
+        boxes, _, logits = self.person(
+            own, self.shared(scene)[:, None], torch.arange(self.size.anchors)
+        )
+        centres, diagonals = box_frame(boxes)
+        keypoints = centres + diagonals * self.likeliest_posture(logits)
+        return self.score(scene).sigmoid(), boxes, keypoints, hidden, cell
+
+    def to_onnx(self, streams: int) -> bytes:
+        """A graph for any number of steps."""
+        size, graph = self.size, io.BytesIO()
+        state = [torch.zeros(1, streams, size.width) for _ in range(2)]
+        outputs = ["scores", "boxes", "keypoints"]
+        with warnings.catch_warnings(action="ignore"):
+            # The dynamo exporter unrolls an LSTM to the example's length.
+            torch.onnx.export(
+                self,
+                (torch.zeros(3, streams, size.looks, 2 * size.components), *state),
+                graph,  # type: ignore[arg-type]
+                dynamo=False,
+                input_names=["looks", "hidden", "cell"],
+                output_names=[*outputs, "next_hidden", "next_cell"],
+                dynamic_axes={"looks": {0: "step"}} | {name: {0: "frame"} for name in outputs},
+            )
+        return graph.getvalue()

@@ -1,0 +1,101 @@
+"""A prediction as DensePose result JSON, a GIF or a web page."""
+
+import json
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from echoform.errors import EchoformError
+from echoform.files import refuse_existing, writing
+from echoform.pose import coco
+from echoform.pose.features import FRAME_RATE
+from echoform.pose.model import Prediction
+from echoform.view.report import Picture, Report, Section, Table
+
+_PEOPLE_AT_ONCE = 256
+UNVALIDATED = (
+    "Unvalidated: the capture is real and the model was trained only on simulation. "
+    "What it draws may mean nothing."
+)
+LEGEND = (
+    "Colours are the 24 body parts, their checks show U and V, and white lines join the "
+    "keypoints. The number is the model's score."
+)
+
+
+def check_output(path: Path, force: bool) -> None:
+    if path.suffix.lower() not in (".json", ".gif", ".html") or path.is_dir():
+        raise EchoformError("it cannot be written", "Name a .json, .gif or .html file.", path)
+    refuse_existing(path, force)
+
+
+def write(prediction: Prediction, paths: Iterable[Path], title: str, force: bool = False) -> None:
+    """Write each path in the format that its suffix names."""
+    gif = b""
+    for path in paths:
+        check_output(path, force)
+        with writing(path, force) as draft:
+            if path.suffix.lower() == ".json":
+                _write_array(draft, results(prediction))
+                continue
+            from echoform.pose.animation import animate  # matplotlib is slow to import
+
+            gif = gif or animate(prediction)
+            if path.suffix.lower() == ".gif":
+                draft.write_bytes(gif)
+            else:
+                _report(prediction, title, gif).write(draft)
+
+
+def results(prediction: Prediction) -> Iterator[dict[str, Any]]:
+    """An entry for each person in each frame; `image_id` is the frame."""
+    marks = {"simulated": prediction.link.capture.simulated, "unvalidated": prediction.unvalidated}
+    for start in range(0, len(prediction.people), _PEOPLE_AT_ONCE):
+        people = prediction.people[start : start + _PEOPLE_AT_ONCE]
+        for entry in coco.results(people, prediction.surfaces(people)):
+            yield entry | {"time": entry["image_id"] / FRAME_RATE} | marks
+
+
+def summary(prediction: Prediction) -> dict[str, Any]:
+    capture = prediction.link.capture
+    people = np.bincount(prediction.people.frame, minlength=len(prediction.covered))
+    return {
+        "packets": len(capture),
+        "skipped": capture.skipped,
+        "seconds": float(capture.time[-1]),
+        "frames": len(people),
+        "frames_without_signal": int((~prediction.covered).sum()),
+        "frames_by_people": dict(enumerate(np.bincount(people[prediction.covered]).tolist())),
+        "simulated": capture.simulated,
+        "unvalidated": prediction.unvalidated,
+    }
+
+
+def summary_table(prediction: Prediction) -> Table:
+    facts = summary(prediction)
+    kind = "simulated" if facts["simulated"] else "real"
+    rows = [("Packets", f"{facts['packets']:,} in {facts['seconds']:.1f} s, {kind}")]
+    rows += [("Skipped", f"{reason} ({count:,})") for reason, count in facts["skipped"].items()]
+    rows += [("Frames", f"{facts['frames']:,}")]
+    counts = {"without a signal": facts["frames_without_signal"]}
+    for people, frames in facts["frames_by_people"].items():
+        counts[{0: "with nobody", 1: "with 1 person"}.get(people, f"with {people} people")] = frames
+    return Table(rows + [(f"  {what}", f"{count:,}") for what, count in counts.items() if count])
+
+
+def _write_array(path: Path, entries: Iterator[dict[str, Any]]) -> None:
+    with path.open("w", encoding="ascii") as file:
+        file.write("[")
+        file.writelines(f"{',' * (n > 0)}\n{json.dumps(entry)}" for n, entry in enumerate(entries))
+        file.write("\n]\n")
+
+
+def _report(prediction: Prediction, title: str, gif: bytes) -> Report:
+    warning = "This capture is simulated." if prediction.link.capture.simulated else None
+    sections = [
+        Section("Prediction", [Picture(gif, LEGEND)]),
+        Section("Capture", [summary_table(prediction)]),
+    ]
+    return Report(title, sections, UNVALIDATED if prediction.unvalidated else warning)

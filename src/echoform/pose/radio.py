@@ -1,0 +1,60 @@
+"""The radio that a model was trained for."""
+
+from pydantic import BaseModel
+
+from echoform.dsp.link import Link
+from echoform.errors import MismatchError
+
+_RATE_TOLERANCE = 1.3
+
+
+class RadioKind(BaseModel):
+    rx: int
+    tx: int
+    subcarriers: list[int]
+    subcarrier_spacing: float
+    carrier: float | None
+    quarter_turn_jumps: bool
+    rate: float
+
+    @classmethod
+    def of(cls, link: Link) -> "RadioKind":
+        capture = link.capture
+        return cls(
+            rx=capture.csi.shape[2],
+            tx=capture.csi.shape[3],
+            subcarriers=capture.subcarriers.tolist(),
+            subcarrier_spacing=capture.radio.subcarrier_spacing,
+            carrier=capture.radio.carrier,
+            quarter_turn_jumps=capture.radio.quarter_turn_jumps,
+            rate=link.rate,
+        )
+
+    def _facts(self) -> dict[str, str]:
+        first, *_, last = self.subcarriers * 2
+        band = f"from {first} to {last}, {self.subcarrier_spacing / 1e3:g} kHz apart"
+        return {
+            "antennas": f"{self.rx} x {self.tx} antennas",
+            "subcarriers": f"{len(self.subcarriers)} subcarriers {band}",
+            "carrier": f"a carrier of {(self.carrier or 0) / 1e9:g} GHz",
+            "jumps": f"{'' if self.quarter_turn_jumps else 'no '}quarter-turn jumps",
+            "rate": f"{self.rate:.3g} packets a second",
+        }
+
+    def require(self, link: Link, owner: str, remedy: str) -> None:
+        """Refuse another kind of radio. A carrier that is not known cannot differ."""
+        other = RadioKind.of(link)
+        differs = {
+            "antennas": (self.rx, self.tx) != (other.rx, other.tx),
+            "subcarriers": (self.subcarriers, self.subcarrier_spacing)
+            != (other.subcarriers, other.subcarrier_spacing),
+            "carrier": self.carrier and other.carrier and abs(self.carrier - other.carrier) > 1e6,
+            "jumps": other.quarter_turn_jumps and not self.quarter_turn_jumps,
+            "rate": not 1 / _RATE_TOLERANCE < other.rate / self.rate < _RATE_TOLERANCE,
+        }
+        if any(differs.values()):
+            theirs, ours = (
+                "; ".join(fact for name, fact in radio._facts().items() if differs[name])
+                for radio in (other, self)
+            )
+            raise MismatchError(f"it has {theirs}, but {owner} has {ours}", remedy)

@@ -1,0 +1,13 @@
+import pytest
+
+from echoform.pose.scene import Scene
+from echoform.pose.simulate import Scenario, simulate
+
+
+@pytest.fixture(scope="session")
+def crowd(tmp_path_factory):
+    """A take of three people: its folder, scene and labels."""
+    scenario = Scenario(people=(3, 3), seconds=6, seed=7)
+    (folder,) = simulate(scenario, tmp_path_factory.mktemp("crowd"), 1)
+    scene, rows = Scene.read(folder / "labels.h5")
+    return folder, scene, scene.labels(rows)
