@@ -120,7 +120,10 @@ def fit(
         status.loss += (loss.item() - status.loss) / min(status.step, 50)
         status.seconds = time.monotonic() - started
         status.share = budget.share_used(status)
-        if int(status.share * _VALIDATIONS) > int(done * _VALIDATIONS) or status.share >= 1:
+        # Also at each doubling, because a small data set is learnt by heart early.
+        has_doubled = status.step >= 64 and status.step.bit_count() == 1
+        is_due = int(status.share * _VALIDATIONS) > int(done * _VALIDATIONS) or status.share >= 1
+        if has_doubled or is_due:
             with torch.no_grad():
                 score = task.validate(run.average)
             if status.best is None or score >= status.best:

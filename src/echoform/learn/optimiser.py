@@ -32,7 +32,11 @@ def _orthogonalised(matrix: Tensor) -> Tensor:
 
 class Muon(torch.optim.Optimizer):
     def __init__(
-        self, network: nn.Module, matrix_rate: float = 0.01, rate: float = 3e-3, decay: float = 0.05
+        self,
+        network: nn.Module,
+        matrix_rate: float = 0.015,
+        rate: float = 4e-3,
+        decay: float = 0.05,
     ):
         groups: list[dict[str, Any]] = [
             {"params": [], "matrix": True, "peak": matrix_rate},

@@ -2,6 +2,7 @@
 
 import io
 import warnings
+from typing import NamedTuple
 
 import torch
 from pydantic import BaseModel
@@ -11,18 +12,27 @@ from torch.nn import functional as F
 from echoform.sim.body import KEYPOINTS
 
 State = tuple[Tensor, Tensor]
-_BODY = slice(5, None)  # keypoints below the head
+BELOW_HEAD = slice(5, None)  # of the keypoints
 
 
 class Size(BaseModel):
     looks: int
     components: int
-    beams: int = 64
+    beams: int = 128
     width: int = 320
     anchors: int = 24
     anchor_width: int = 24
     head_width: int = 128
-    postures: int = 96
+    postures: int = 192
+
+
+class Guess(NamedTuple):
+    """One anchor's person. The last two fields serve only to train."""
+
+    boxes: Tensor  # [..., 4]
+    keypoints: Tensor  # [..., 17, 2]
+    mean_keypoints: Tensor  # from the box's centre
+    posture_logits: Tensor
 
 
 def box_frame(boxes: Tensor) -> tuple[Tensor, Tensor]:
@@ -31,9 +41,9 @@ def box_frame(boxes: Tensor) -> tuple[Tensor, Tensor]:
     return (low + high) / 2, ((high - low) ** 2).sum(-1, keepdim=True).sqrt()
 
 
-def posture_likeness(first: Tensor, second: Tensor) -> Tensor:
-    """Per keypoint of the body, one where they meet and zero from about a limb's width."""
-    return torch.exp(-((first - second)[..., _BODY, :] ** 2).sum(-1) / (2 * 0.06**2))
+def likeness(offsets: Tensor) -> Tensor:
+    """Of postures [..., 17, 2] box diagonals apart: a keypoint a limb's width off adds little."""
+    return torch.exp(-(offsets[..., BELOW_HEAD, :] ** 2).sum(-1) / (2 * 0.06**2)).mean(-1)
 
 
 class FastNetwork(nn.Module):
@@ -68,7 +78,12 @@ class FastNetwork(nn.Module):
         self.offset = nn.Parameter(torch.zeros(size.anchors, head))
         self.head = nn.Sequential(nn.SiLU(), nn.Linear(head, head), nn.SiLU())
         self.describe = nn.Linear(head, 4 + 2 * len(KEYPOINTS) + size.postures)
-        self.describe.weight.data *= 0.1
+        self.from_posture = nn.Linear(2 * len(KEYPOINTS), head)
+        self.refine = nn.Sequential(
+            nn.SiLU(), nn.Linear(head, head), nn.SiLU(), nn.Linear(head, 2 * len(KEYPOINTS))
+        )
+        for layer in (self.describe, self.refine[-1]):
+            layer.weight.data *= 0.1
 
     def scene(self, looks: Tensor, state: State | None) -> tuple[Tensor, State]:
         """[step * stream, width] from looks [step, stream, look, 2 * component]."""
@@ -87,42 +102,38 @@ class FastNetwork(nn.Module):
         past, state = self.memory(now, state)
         return self.to_scene(torch.cat([now, 2 * past], -1)).flatten(0, 1), state
 
-    def person(self, own: Tensor, shared: Tensor, anchor: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Box, mean keypoints from the box's centre, and posture logits for each given anchor."""
+    def person(self, own: Tensor, shared: Tensor, anchor: Tensor) -> Guess:
         hidden = self.widen(own) + shared * self.gate[anchor] + self.offset[anchor]
         counts = [4, 2 * len(KEYPOINTS), self.size.postures]
-        shifts, keypoints, logits = self.describe(self.head(hidden)).float().split(counts, -1)
-        boxes = self.anchors[anchor]
+        shifts, mean, logits = self.describe(self.head(hidden)).float().split(counts, -1)
+        boxes, logits = self.anchors[anchor], 3 * logits
         unit = (boxes[..., 3:] - boxes[..., 1:2]) / 2
-        return boxes + unit * shifts, (unit * keypoints).unflatten(-1, (-1, 2)), 3 * logits
+        boxes = boxes + unit * shifts
+        # Commit to one posture first, then correct it: a regression alone would average them.
+        posture = self.likeliest_posture(logits.detach()).float()
+        posture = posture + 0.1 * self.refine(hidden + self.from_posture(5 * posture)).float()
+        centres, diagonals = box_frame(boxes.detach())
+        keypoints = centres + diagonals * posture.unflatten(-1, (-1, 2))
+        return Guess(boxes, keypoints, (unit * mean).unflatten(-1, (-1, 2)), logits)
 
-    def people_at(
-        self, scene: Tensor, frame: Tensor, anchor: Tensor
-    ) -> tuple[Tensor, Tensor, Tensor]:
+    def people_at(self, scene: Tensor, frame: Tensor, anchor: Tensor) -> Guess:
         own = self.own(scene).view(-1, self.size.anchor_width)
-        rows = frame * self.size.anchors + anchor
-        return self.person(
-            own.index_select(0, rows), self.shared(scene).index_select(0, frame), anchor
-        )
+        own = own.index_select(0, frame * self.size.anchors + anchor)
+        return self.person(own, self.shared(scene).index_select(0, frame), anchor)
 
     def likeliest_posture(self, logits: Tensor) -> Tensor:
         """The mean of the densest group of postures. The mean of all, front and back, is a pole."""
-        likeness = posture_likeness(self.postures[:, None], self.postures).mean(-1)
+        alike = likeness(self.postures[:, None] - self.postures)
         odds = logits.softmax(-1)
-        weights = odds * (likeness**3)[(odds @ likeness).argmax(-1)]
-        blend = (weights / weights.sum(-1, keepdim=True)) @ self.postures.flatten(1)
-        return blend.unflatten(-1, (-1, 2))
+        weights = odds * (alike**3)[(odds @ alike).argmax(-1)]
+        return (weights / weights.sum(-1, keepdim=True)) @ self.postures.flatten(1)
 
     def forward(self, looks: Tensor, hidden: Tensor, cell: Tensor) -> tuple[Tensor, ...]:
         """Scores, boxes and keypoints, each [step * stream, anchor, ...], and the new state."""
         scene, (hidden, cell) = self.scene(looks, (hidden, cell))
         own = self.own(scene).unflatten(-1, (self.size.anchors, -1))
-        boxes, _, logits = self.person(
-            own, self.shared(scene)[:, None], torch.arange(self.size.anchors)
-        )
-        centres, diagonals = box_frame(boxes)
-        keypoints = centres + diagonals * self.likeliest_posture(logits)
-        return self.score(scene).sigmoid(), boxes, keypoints, hidden, cell
+        guess = self.person(own, self.shared(scene)[:, None], torch.arange(self.size.anchors))
+        return self.score(scene).sigmoid(), guess.boxes, guess.keypoints, hidden, cell
 
     def to_onnx(self, streams: int) -> bytes:
         """A graph for any number of steps."""

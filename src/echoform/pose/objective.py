@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from echoform.pose.labels import People
-from echoform.pose.network import FastNetwork, box_frame, posture_likeness
+from echoform.pose.network import BELOW_HEAD, FastNetwork, box_frame, likeness
 from echoform.sim.body import KEYPOINTS
 
 _ANCHORS_A_PERSON = 3
@@ -85,23 +85,28 @@ def loss(network: FastNetwork, scene: Tensor, targets: Tensor, labelled: Tensor)
     true_boxes, true_points = targets[frame, person].split([4, 3 * len(KEYPOINTS)], -1)
     true_points = true_points.view(-1, len(KEYPOINTS), 3)
     shown = (true_points[..., 2] > 0).float()
-    boxes, points, logits = network.people_at(scene, frame, anchor)
+    guess = network.people_at(scene, frame, anchor)
     height = network.anchors[anchor, 3] - network.anchors[anchor, 1]
+    centres, diagonals = box_frame(true_boxes)
 
-    overlap = _paired_iou(boxes, true_boxes)
-    box_loss = 2 * (boxes - true_boxes).abs().sum(1) / height + 1 - overlap
-    misses = (points - true_points[..., :2] + box_frame(true_boxes)[0]).abs().sum(-1)
-    point_loss = 6 * (misses * shown).mean(1) / height
+    overlap = _paired_iou(guess.boxes, true_boxes)
+    box_loss = 2 * (guess.boxes - true_boxes).abs().sum(1) / height + 1 - overlap
+    misses = (guess.mean_keypoints - true_points[..., :2] + centres).abs().sum(-1)
+    mean_loss = 6 * (misses * shown).mean(1) / height
+    # This loss levels off, so that a wrong posture does not drag the right ones towards the mean.
+    offsets = (guess.keypoints - true_points[..., :2]) / diagonals
+    misses = shown * (1 - 1 / (1 + (offsets**2).sum(-1) / 0.05**2))
+    point_loss = 2 * misses[:, BELOW_HEAD].mean(1) + 0.6 * misses[:, : BELOW_HEAD.start].mean(1)
     with torch.no_grad(), torch.autocast(scene.device.type, enabled=False):
         shape, postures = _in_box(true_boxes, true_points), network.postures
         # Squared distances to all postures over the labelled keypoints, up to a constant.
         apart = shown @ (postures**2).sum(-1).T
         apart -= 2 * (shape * shown[..., None]).flatten(1) @ postures.flatten(1).T
         # A score promises both a good box and a good posture, so that sorting serves both.
-        likeness = posture_likeness(network.likeliest_posture(logits), shape).mean(1)
-        quality = boxes.new_zeros(len(scene), len(network.anchors))
-        quality[frame, anchor] = overlap * (0.6 + 0.4 * likeness)
-    posture_loss = F.cross_entropy(logits, (-apart / 0.03).softmax(1), reduction="none")
+        quality = overlap.new_zeros(len(scene), len(network.anchors))
+        quality[frame, anchor] = overlap * (0.6 + 0.4 * likeness(offsets))
+    odds = (-apart / 0.02).softmax(1)
+    posture_loss = F.cross_entropy(guess.posture_logits, odds, reduction="none") * shown.amax(1)
     score_loss = F.binary_cross_entropy_with_logits(network.score(scene), quality, reduction="none")
-    each = box_loss + point_loss + 0.5 * posture_loss * shown.amax(1)
+    each = box_loss + mean_loss + point_loss + 0.9 * posture_loss
     return (each.sum() + score_loss[labelled].sum()) / max(len(frame), len(scene))

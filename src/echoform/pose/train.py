@@ -28,7 +28,7 @@ from echoform.pose.training_set import Example, TrainingSet
 from echoform.sim.chart import CHART
 
 _STREAMS_A_BATCH, _STEPS_A_BATCH = 64, 24
-_MARGINS = (0.0, 0.02, 0.04, 0.06)
+_MARGINS = (0.02, 0.04, 0.06)
 _USUAL_MARGIN = 0.04  # where there are no dense labels to choose one on
 _PRIMING_PEOPLE, _MARGIN_FRAMES = 20_000, 1200
 
@@ -180,7 +180,11 @@ def train(
         simulated=all(example.simulated for example in examples),
         scores=scores,
     )
-    arrays = {f"weights/{name}": tensor.numpy() for name, tensor in network.state_dict().items()}
+    # The graph holds the weights in full; these are for further training, and half will do.
+    arrays = {
+        f"weights/{name}": t.detach().half().numpy() for name, t in network.named_parameters()
+    }
+    arrays |= {f"weights/{name}": t.numpy() for name, t in network.named_buffers()}
     for name in ("references", "basis", "filters"):
         arrays[f"front_end/{name}"] = np.ascontiguousarray(
             getattr(front_end, name), np.complex64

@@ -25,7 +25,7 @@ from echoform.pose.radio import RadioKind
 _VALIDATION_SHARE, _MOST_VALIDATION_TAKES = 0.15, 40
 _TAKES_A_ROOM, _PACKETS_A_ROOM = 150, 15_000  # for the static channel and the components
 _DRIFT = np.array([0.035, 0.052])  # an antenna's gain and phase between takes: 0.3 dB, 3 degrees
-_SUMMED = 0.3  # the share of runs that add up takes of one person each
+_SUMMED = 0.35  # the share of runs that add up takes of one person each
 
 
 @dataclass(frozen=True)
