@@ -28,7 +28,7 @@ _PAGE, _PANEL, _WHITE, _GREY, _YELLOW = range(5)
 _PLAIN = [(13, 17, 23), (28, 34, 44), (255, 255, 255), (150, 160, 175), (255, 200, 60)]
 _SHADES, _HEAT_LEVELS = 4, 24
 _PART_COLOURS = [
-    colorsys.hsv_to_rgb((0.55 + 0.382 * part) % 1, 0.7, 1 - 0.13 * shade)
+    colorsys.hsv_to_rgb((0.4 + 5 * part / 24) % 1, 0.7, 1 - 0.13 * shade)
     for part in range(24)
     for shade in range(_SHADES)
 ]

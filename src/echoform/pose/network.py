@@ -52,6 +52,7 @@ class FastNetwork(nn.Module):
     scale: Tensor  # [look, 1], brings each look to unit power
     anchors: Tensor  # [anchor, 4], typical boxes
     postures: Tensor  # [posture, 17, 2], typical keypoints in box diagonals from the centre
+    alike: Tensor  # [posture, posture]
 
     def __init__(self, size: Size):
         super().__init__()
@@ -59,6 +60,7 @@ class FastNetwork(nn.Module):
         self.register_buffer("scale", torch.ones(size.looks, 1))
         self.register_buffer("anchors", torch.zeros(size.anchors, 4))
         self.register_buffer("postures", torch.zeros(size.postures, len(KEYPOINTS), 2))
+        self.register_buffer("alike", torch.eye(size.postures), persistent=False)
         self.beams = nn.Linear(size.components, 2 * size.beams, bias=False)  # real, then imaginary
         nn.init.normal_(self.beams.weight, std=(2 * size.components) ** -0.5)
         self.from_powers = nn.Linear(size.looks * size.beams, width)
@@ -123,9 +125,8 @@ class FastNetwork(nn.Module):
 
     def likeliest_posture(self, logits: Tensor) -> Tensor:
         """The mean of the densest group of postures. The mean of all, front and back, is a pole."""
-        alike = likeness(self.postures[:, None] - self.postures)
         odds = logits.softmax(-1)
-        weights = odds * (alike**3)[(odds @ alike).argmax(-1)]
+        weights = odds * (self.alike**3)[(odds @ self.alike).argmax(-1)]
         return (weights / weights.sum(-1, keepdim=True)) @ self.postures.flatten(1)
 
     def forward(self, looks: Tensor, hidden: Tensor, cell: Tensor) -> tuple[Tensor, ...]:

@@ -54,6 +54,7 @@ def prime(network: FastNetwork, people: People, looks: np.ndarray) -> None:
     groups = _groups(shapes.flatten(1), len(network.postures))
     typical = torch.stack([shapes[groups == group].mean(0) for group in groups.unique()])
     network.postures[:] = typical[torch.arange(len(network.postures)) % len(typical)]
+    network.alike[:] = likeness(network.postures[:, None] - network.postures)
 
 
 def _claims(anchors: Tensor, boxes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
