@@ -21,21 +21,9 @@ from capture_writers import (
 from intel_writer import intel_bytes
 
 import echoform
-from echoform.cli import main
 from echoform.formats import assemble
 
 OTHER = "02:00:00:00:00:02"
-
-
-@pytest.fixture
-def run(capsys):
-    def run(*arguments, status=0):
-        assert main(list(map(str, arguments))) == status
-        printed = capsys.readouterr()
-        assert not (status and printed.out)
-        return printed.err if status else printed.out
-
-    return run
 
 
 @pytest.fixture
