@@ -203,11 +203,13 @@ class ParsedSource(Source):
         """Each batch that has packets, and the share of the file read so far."""
         # Once glibc has freed a block this large, it keeps smaller ones for reuse. Otherwise every
         # temporary array is mapped and zeroed anew, which takes longer than the parsing.
-        np.empty(7 * BLOCK_BYTES, np.uint8)
+        # The second comes from that heap, and NumPy asks Linux to back it with huge pages.
+        for _ in range(2):
+            np.empty(7 * BLOCK_BYTES, np.uint8)
         with self._path.open("rb") as file:
             for start in range(0, self._size, BLOCK_BYTES):
                 left = self._size - start
-                batch = parser.feed(file.read(min(left, BLOCK_BYTES)), last=left <= BLOCK_BYTES)
+                batch = parser.feed_from(file, min(left, BLOCK_BYTES), last=left <= BLOCK_BYTES)
                 if len(batch):
                     yield batch, min((start + BLOCK_BYTES) / self._size, 1)
 

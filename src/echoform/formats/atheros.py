@@ -6,11 +6,11 @@ from echoform.capture import WifiRadio
 from echoform.formats import plans
 from echoform.formats.binary import (
     Count,
-    bit_fields,
     cache_sized,
     find_headers,
     gather,
     header_type,
+    take_columns,
     values_at,
 )
 from echoform.formats.packets import Batch, Group, Tones, by_kind
@@ -77,18 +77,25 @@ def payload_size(tones: Count, rx: Count, tx: Count) -> Count:
 
 def unpack(payload: np.ndarray, tones: int, rx: int, tx: int) -> np.ndarray:
     """Streams of 10-bit numbers as int16 [packet, subcarrier, rx, tx, (real, imaginary)]."""
-    streams = payload.reshape(-1, 5 * rx * tx)  # two subcarriers always fill whole bytes
-    first_bits = 20 * np.arange(2 * rx * tx).reshape(2, tx, rx).swapaxes(1, 2).ravel()
-    pairs = bit_fields(streams, first_bits, 20)  # imaginary first
-    for rows in cache_sized(pairs):
+    order = np.arange(2 * rx * tx).reshape(2, tx, rx).swapaxes(1, 2).ravel()  # of two subcarriers
+    streams = payload.reshape(-1, 5 * rx * tx)  # which always fill whole bytes
+    pairs = np.empty((len(streams), len(order)), "<u4")
+    runs = cache_sized(pairs)
+    shifts = np.tile(np.array([0, 12], "<u4"), pairs[runs[0]].size // 2)
+    for rows in runs:
+        # Five bytes hold two pairs of 20 bits. Each goes to the top of a 32-bit word.
+        padded = np.append(streams[rows], np.zeros(3, np.uint8))
+        words = np.ndarray(len(padded) // 5, "<u8", padded, strides=(5,)).copy()
+        words <<= 12
+        block = words.view("<u4")
+        block <<= shifts[: len(block)]
         # Each number goes to the top of its 16-bit half, from where >> extends its sign.
-        block = pairs[rows]
-        real = block >> 4
-        real &= 0xFFFF
-        block <<= 22
+        real = block >> 16
+        block <<= 10
         block |= real
         halves = block.view("<i2")
         halves >>= 6
+        take_columns(block.reshape(-1, len(order)), order, pairs[rows])
     return pairs.view("<i2").reshape(-1, tones, rx, tx, 2)
 
 

@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 Count = TypeVar("Count", int, np.ndarray)
-_CACHE_BYTES = 1 << 19
+CACHE_BYTES = 1 << 18
 
 
 def gather(buffer: np.ndarray, starts: np.ndarray, size: int) -> np.ndarray:
@@ -23,19 +23,18 @@ def values_at(buffer: np.ndarray, starts: np.ndarray, dtype: np.dtype | str) -> 
 
 def find_headers(buffer: np.ndarray, size: int, *wanted: tuple[int, int | range]) -> np.ndarray:
     """Where a complete header could start that has these (offset, byte or range of bytes)."""
-    found = [np.empty(0, int)]
-    places, reach = len(buffer) - size + 1, max(offset for offset, _ in wanted)
-    for start in range(0, places, _CACHE_BYTES):
-        count = min(_CACHE_BYTES, places - start)
+    places, reach = max(len(buffer) - size + 1, 0), max(offset for offset, _ in wanted)
+    values, bits = {value for _, value in wanted}, np.empty(-(-places // 8), np.uint8)
+    for start in range(0, places, CACHE_BYTES):
+        count = min(CACHE_BYTES, places - start)
         window = buffer[start : start + count + reach]
-        tests = {value: _matches(window, value) for value in {value for _, value in wanted}}
+        tests = {value: _matches(window, value) for value in values}
         matches = reduce(np.logical_and, (tests[v][at : at + count] for at, v in wanted))
-        # Matches are rare, so it is faster to look for them eight at a time.
-        eights = (np.pad(matches, (0, -count % 8)) if count % 8 else matches).view(np.uint64)
-        hits = (eights != 0).nonzero()[0]
-        within = eights[hits].view(bool).nonzero()[0]
-        found.append(start + 8 * hits[within >> 3] + (within & 7))
-    return np.concatenate(found)
+        bits[start // 8 : (start + count + 7) // 8] = np.packbits(matches, bitorder="little")
+    # Matches are rare, so it is faster to look for them eight at a time.
+    eights = (bits != 0).nonzero()[0]
+    within = np.unpackbits(bits[eights], bitorder="little").view(bool).nonzero()[0]
+    return 8 * eights[within >> 3] + (within & 7)
 
 
 def _matches(window: np.ndarray, value: int | range) -> np.ndarray:
@@ -45,23 +44,31 @@ def _matches(window: np.ndarray, value: int | range) -> np.ndarray:
 
 
 def bit_fields(streams: np.ndarray, first_bits: np.ndarray, width: int) -> np.ndarray:
-    """[stream, field] from little-endian bit streams. Bits above `width` are arbitrary."""
-    word = np.dtype("<u8" if width > 25 else "<u4")
-    count, size = streams.shape
-    words = np.ndarray((count, size - word.itemsize + 1), word, streams, strides=(size, 1))
-    first_bytes = np.minimum(first_bits // 8, size - word.itemsize)
-    shifts = (first_bits - 8 * first_bytes).astype(word)
-    fields = np.empty((count, len(first_bits)), "<u4" if width > 16 else "<u2")
-    for rows in cache_sized(fields):
-        picked = words[rows, first_bytes]
-        picked >>= shifts
-        fields[rows] = picked
+    """[stream, field] of 16 or 32 bits from little-endian bit streams. Fields must not overlap."""
+    words = streams.view(f"<u{width // 8}")
+    columns, offsets = np.divmod(first_bits, width)
+    fields = np.empty((len(words), len(columns)), words.dtype)
+    # No two fields start in one word, so whole streams can be shifted before any field is picked.
+    runs = cache_sized(words)
+    down = np.zeros(words[runs[0]].shape, words.dtype)
+    down[:, columns] = offsets
+    down = down.ravel()
+    up = 1 << width - down  # multiplying is faster than shifting
+    for rows in runs:
+        flat = words[rows].ravel()
+        aligned = flat >> down[: len(flat)]
+        aligned[:-1] |= flat[1:] * up[: len(flat) - 1]
+        take_columns(aligned.reshape(-1, words.shape[1]), columns, fields[rows])
     return fields
+
+
+def take_columns(table: np.ndarray, columns: np.ndarray, out: np.ndarray) -> None:
+    table.take(columns, axis=1, out=out, mode="wrap")  # the default mode fills a copy of `out`
 
 
 def cache_sized(array: np.ndarray) -> list[slice]:
     """Runs of rows short enough that several steps over them stay in the processor's cache."""
-    step = max(1, _CACHE_BYTES // max(array[:1].nbytes, 1))
+    step = max(1, CACHE_BYTES // max(array[:1].nbytes, 1))
     return [slice(start, start + step) for start in range(0, len(array), step)]
 
 

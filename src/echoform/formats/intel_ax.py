@@ -6,7 +6,7 @@ import numpy as np
 
 from echoform.capture import WifiRadio
 from echoform.formats import plans
-from echoform.formats.binary import header_type
+from echoform.formats.binary import cache_sized, header_type
 from echoform.formats.packets import Tones
 
 HEADER = header_type(
@@ -35,7 +35,8 @@ def layout(mode: str, bandwidth: int, count: int) -> tuple[Tones, slice | np.nda
     used = plans.USED.get((mode, bandwidth))
     if used is None:
         return None
-    is_data = ~np.isin(used, plans.PILOTS[mode, bandwidth])  # the card leaves the pilots blank
+    # The card leaves the pilots blank. Other kinds of search import numpy.ma, which is slow.
+    is_data = ~np.isin(used, plans.PILOTS[mode, bandwidth], kind="table")
     spacing, half = plans.spacing_of(mode), len(used) // 2
     if count == len(used):
         return Tones(used, is_data, spacing), slice(None)
@@ -49,5 +50,8 @@ def layout(mode: str, bandwidth: int, count: int) -> tuple[Tones, slice | np.nda
 def unpack(payload: np.ndarray, rx: int, tx: int, places: slice | np.ndarray) -> np.ndarray:
     """int16 [packet, subcarrier, rx, tx, pair], with each pair in the file's order."""
     pairs = payload.view("<u4").reshape(len(payload), rx * tx, -1)[..., places]
-    moved = np.stack(list(pairs.swapaxes(0, 1)), axis=-1)  # faster than copying a transpose
+    moved = np.empty((len(pairs), pairs.shape[2], rx * tx), pairs.dtype)
+    for rows in cache_sized(moved):
+        for chain in range(rx * tx):  # faster than copying a transpose
+            moved[rows, :, chain] = pairs[rows, chain]
     return moved.view("<i2").reshape(len(payload), -1, rx, tx, 2)

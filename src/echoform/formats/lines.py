@@ -5,6 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from echoform.formats.binary import CACHE_BYTES
 from echoform.formats.packets import Batch, Parser
 from echoform.options import ReadOptions
 
@@ -38,6 +39,17 @@ def parse_integer_lists(lists: list[bytes]) -> tuple[np.ndarray, np.ndarray, np.
 
     The count is -1 for a list that holds anything else than such numbers and separators.
     """
+    sizes = np.fromiter(map(len, lists), int, len(lists))
+    step = max(1, len(lists) * CACHE_BYTES // max(int(sizes.sum()), 1))
+    pieces = [slice(start, start + step) for start in range(0, max(len(lists), 1), step)]
+    values, found, sound = map(
+        np.concatenate, zip(*(_parse_piece(lists[p], sizes[p]) for p in pieces), strict=True)
+    )
+    return values, np.cumsum(found) - found, np.where(sound, found, -1)
+
+
+def _parse_piece(lists: list[bytes], sizes: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The numbers, how many each list has, and whether it has nothing else."""
     text = np.frombuffer(b" ".join([b"    ", *lists, b""]), np.uint8)
     digits = text - np.uint8(ord("0"))
     is_digit, is_minus = digits < 10, text == ord("-")
@@ -57,8 +69,7 @@ def parse_integer_lists(lists: list[bytes]) -> tuple[np.ndarray, np.ndarray, np.
     fine = is_digit[4:-1] | (is_minus[4:-1] & is_digit[5:] & ~is_digit[3:-2])
     for separator in b" ,;\t":
         fine |= text[4:-1] == separator
-    edges = np.append(0, np.cumsum(np.fromiter(map(len, lists), int, len(lists)) + 1))
-    firsts = np.searchsorted(ends, edges, side="right")
-    counts = np.diff(firsts)
-    counts[np.searchsorted(edges, np.flatnonzero(inside | ~fine)) - 1] = -1
-    return values.take(ends), firsts[:-1], counts
+    edges = np.append(0, np.cumsum(sizes + 1))
+    sound = np.ones(len(lists), bool)
+    sound[np.searchsorted(edges, np.flatnonzero(inside | ~fine)) - 1] = False
+    return values.take(ends), np.diff(np.searchsorted(ends, edges, side="right")), sound

@@ -4,11 +4,13 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from io import BufferedReader
 from typing import Any, ClassVar
 
 import numpy as np
 
 from echoform.capture import WifiRadio
+from echoform.formats.binary import cache_sized
 from echoform.options import ReadOptions
 
 _MOST_REASONS = 32
@@ -87,6 +89,10 @@ class Parser(ABC):
     def feed(self, data: bytes, last: bool = False) -> Batch:
         """The packets that `data` completes. With `last`, nothing is held back for more bytes."""
 
+    def feed_from(self, file: BufferedReader, size: int, last: bool) -> Batch:
+        """`feed` with the next `size` bytes of a file."""
+        return self.feed(file.read(size), last)
+
     def skip(self, reason: str, count: int | np.integer = 1) -> None:
         if count:
             if reason not in self.skipped and len(self.skipped) >= _MOST_REASONS:
@@ -122,11 +128,14 @@ def by_kind(*keys: np.ndarray) -> Iterator[tuple[list[Any], np.ndarray]]:
 
 
 def swap_parts(parts: np.ndarray) -> np.ndarray:
-    """Contiguous integer (imaginary, real) pairs as (real, imaginary)."""
+    """Turns contiguous integer (imaginary, real) pairs into (real, imaginary), in place."""
     pairs, bits = parts.view(f"u{2 * parts.itemsize}"), 8 * parts.itemsize
-    swapped = pairs << bits
-    swapped |= pairs >> bits
-    return swapped.view(parts.dtype)
+    for rows in cache_sized(pairs):
+        block = pairs[rows]
+        second = block >> bits
+        block <<= bits
+        block |= second
+    return parts
 
 
 def mac_names(addresses: np.ndarray) -> np.ndarray:

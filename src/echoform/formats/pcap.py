@@ -123,7 +123,7 @@ class PcapParser(RecordParser):
 
     def _clock(self, found: np.ndarray) -> np.ndarray:
         clock = found["high"] * 10**9 + found["low"] * self._classic_tick
-        for interface in set(found["interface"].tolist()) - {-1}:
+        for interface in set(found["interface"][found["interface"] >= 0].tolist()):
             tick = (
                 self._interface_ticks[interface] if interface < len(self._interface_ticks) else 1e3
             )

@@ -6,6 +6,7 @@ touches. A record is whole when the next header does not start inside it.
 
 from abc import abstractmethod
 from collections.abc import Callable
+from io import BufferedReader
 
 import numpy as np
 
@@ -37,8 +38,16 @@ class RecordParser(Parser):
         """The packets in these whole records."""
 
     def feed(self, data: bytes, last: bool = False) -> Batch:
-        data = self._pending + data
-        buffer = np.frombuffer(data, np.uint8)
+        return self._parse(np.frombuffer(self._pending + data, np.uint8), last)
+
+    def feed_from(self, file: BufferedReader, size: int, last: bool) -> Batch:
+        """Reads in behind the bytes that were held back, which saves a copy to join them."""
+        held = len(self._pending)
+        buffer = np.empty(held + size, np.uint8)
+        buffer.data[:held] = self._pending
+        return self._parse(buffer[: held + file.readinto(buffer.data[held:])], last)
+
+    def _parse(self, buffer: np.ndarray, last: bool) -> Batch:
         starts, ends = self.locate(buffer)
         stop = len(buffer)
         if not last:
@@ -50,7 +59,7 @@ class RecordParser(Parser):
         gaps = np.append(starts, stop) - np.append(0, ends)
         whole = gaps[1:] >= 0
         self._count_losses(gaps, last)
-        self._pending = data[stop:]
+        self._pending = buffer[stop:].tobytes()
         return self.decode(buffer, starts[whole], ends[whole])
 
     def first_unsettled(self, buffer: np.ndarray, starts: np.ndarray) -> int:
@@ -78,31 +87,36 @@ def add_fillers(
     """
     limits = np.append(starts, len(buffer))
     reached = np.append(0, ends)
-    found = []
+    latest = np.full(len(limits), -1)  # the last filler found before each limit
+    found = []  # places and sizes
     following = np.flatnonzero(reached < limits)
     for _ in range(_MOST_FILLERS_IN_A_ROW):
         if not len(following):
             break
-        sizes = filler_sizes(buffer, reached[following])
-        found.append(reached[following[sizes > 0]])
-        reached[following] += sizes
-        following = following[(sizes > 0) & (reached[following] < limits[following])]
+        at = reached[following]
+        sizes = filler_sizes(buffer, at)
+        following, at, sizes = following[sizes > 0], at[sizes > 0], sizes[sizes > 0]
+        found.append((at, sizes))
+        latest[following], reached[following] = at, at + sizes
+        following = following[at + sizes < limits[following]]
 
     # A log that was appended to a cut one may begin with a filler inside the cut record.
     origins = np.append(0, starts[:-1] + 1)
     for row in np.flatnonzero(reached[:-1] != starts):
         at = np.arange(max(origins[row], starts[row] - _LONGEST_FILLER), starts[row])
-        found.append(at[at + filler_sizes(buffer, at) == starts[row]][:1])
+        at = at[at + filler_sizes(buffer, at) == starts[row]][:1]
+        found.append((at, starts[row] - at))
     if not found:
         return starts, ends
-    fillers = np.concatenate(found)
-    usual = np.bincount(filler_sizes(buffer, fillers), minlength=1).argmax()
+    fillers, sizes = map(np.concatenate, zip(*found, strict=True))
+    usual, hidden = np.bincount(sizes, minlength=1).argmax(), fillers[:0]
     if usual > 1:  # where the cut took just as many bytes as that filler has, no gap shows
-        at = starts[starts >= usual] - usual
-        fillers = np.append(fillers, at[filler_sizes(buffer, at) == usual])
-    starts = np.append(starts, fillers)
+        at = starts - usual
+        at = at[(at >= 0) & (at != latest[:-1])]
+        hidden = at[filler_sizes(buffer, at) == usual]
+    starts = np.concatenate([starts, fillers, hidden])
     first = in_order(starts)
-    return starts[first], np.append(ends, fillers + filler_sizes(buffer, fillers))[first]
+    return starts[first], np.concatenate([ends, fillers + sizes, hidden + usual])[first]
 
 
 def in_order(starts: np.ndarray) -> np.ndarray:
