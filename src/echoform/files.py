@@ -10,6 +10,10 @@ from echoform.errors import EchoformError
 
 
 def refuse_existing(path: Path, force: bool) -> None:
+    """Before long work: make sure that its result can be written."""
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise EchoformError("it is not a folder that can be written to", "Choose another.", folder)
     if path.exists() and not force:
         raise EchoformError("it exists already", "Choose another name, or add --force.", path)
 

@@ -1,12 +1,11 @@
 """Lining packets up with the static channel."""
 
 import numpy as np
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import echoform
-from echoform.dsp.align import align, distance, static_channel
+from echoform.dsp.align import align, distances, static_channel
 from echoform.sim.wifi_radio import WifiRig
 
 RIG = WifiRig.standard()
@@ -36,7 +35,5 @@ def test_a_real_link_has_one_static_channel_and_another_link_has_not(real_data):
     )
     subcarriers = echoform.read(real_data / "wifi/intel5300/los5_3x1.dat").subcarriers
     reference = static_channel(first[: len(first) // 2], subcarriers, True)
-    assert distance(first[len(first) // 2 :], reference, subcarriers, True) == pytest.approx(
-        0, abs=0.05
-    )
-    assert distance(second, reference, subcarriers, True) > 0.2
+    assert np.median(distances(first[len(first) // 2 :], reference, subcarriers, True)) < 0.05
+    assert distances(second, reference, subcarriers, True).min() > 0.2

@@ -17,9 +17,23 @@ def packet_times(rate, loss, seed, count=2000):
     return times[rng.random(count) >= loss]
 
 
-@given(st.sampled_from([9, 100, 1000]), st.floats(0, 0.2), st.integers(0, 99))
+@given(st.sampled_from([9, 100, 1000]), st.floats(0, 0.6), st.integers(0, 99))
 def test_the_rate_is_the_senders_despite_loss_and_jitter(rate, loss, seed):
     assert packet_rate(packet_times(rate, loss, seed)) == pytest.approx(rate, rel=0.01)
+
+
+def test_without_a_beat_the_rate_is_the_mean_and_a_burst_counts_once():
+    random = np.cumsum(np.random.default_rng(0).exponential(0.1, 1000))
+    bursts = (np.arange(100)[:, None] / 10 + np.arange(5) / 5000).ravel()
+    assert [packet_rate(random), packet_rate(bursts)] == pytest.approx([10, 10], rel=0.15)
+
+
+@pytest.mark.parametrize("leap", [600, -600])
+def test_a_lone_wrong_time_costs_one_packet(leap):
+    time = np.arange(200) / 100 + leap * (np.arange(200) == 50)
+    link = steady_link(echoform.WifiCapture(np.ones((200, 2, 1, 1)), time, [1, 2]))
+    np.testing.assert_array_equal(link.capture.time, np.delete(time, 50))
+    assert sum(link.capture.skipped.values()) == 1
 
 
 def test_a_slow_tone_survives_loss_and_jitter():

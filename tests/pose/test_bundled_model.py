@@ -67,6 +67,18 @@ def test_nobody_is_drawn_in_a_gap(model, capture):
     assert (times > 4).any()
 
 
+def test_nobody_is_drawn_once_the_antennas_have_moved(model, capture):
+    elsewhere = Scenario(WifiRig.standard(1), seconds=7).take(0)[0].csi[: len(capture)]
+    csi = np.where(capture.time[:, None, None, None] < 3, capture.csi, elsewhere)
+    prediction = model.predict(replace(capture, csi=csi))
+    assert not prediction.strange[:60].any() and prediction.strange[81:].all()
+    assert prediction.people.frame.max() < 81
+
+
+def test_someone_on_the_link_is_not_another_room(model):
+    assert len(model.predict(Scenario(seconds=3, seed=5).take(18)[0]).people) > 30
+
+
 @pytest.mark.parametrize(
     ("change", "cause"),
     [

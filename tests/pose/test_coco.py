@@ -79,9 +79,32 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(read, saved):
         np.testing.assert_array_equal(getattr(found.people, name), column)
 
 
+def with_boxes(convert):
+    def edit(file):
+        for person in file["annotations"]:
+            person["bbox"] = convert(*person["bbox"])
+
+    return edit
+
+
+def test_a_detectors_doubts_are_not_labels(read):
+    def edit(file):
+        file["annotations"][0].update(keypoints=[0, 0, 0.01] + [9, 9, 0.8] * 16, area=1)
+        file["annotations"][1]["bbox"][2] = 0
+
+    labels = read(edit)
+    assert (labels.people.keypoints[0, :, 2] > 0).tolist() == [False] + [True] * 16
+    assert labels.areas[0] > 100
+    assert np.flatnonzero(labels.crowd).tolist() == [1]
+
+
 @pytest.mark.parametrize(
     ("edit", "cause"),
     [
+        (with_boxes(lambda x, y, w, h: [x, y, x + w, y + h]), "two corners"),
+        (with_boxes(lambda x, y, w, h: [x / 640, y / 480, w / 640, h / 480]), "not fractions"),
+        (lambda file: [image.update(time=0) for image in file["images"]], "same time"),
+        (lambda file: file["annotations"][0].update(category_id=0), "category 0"),
         (lambda file: file["images"][2].pop("time"), "images.2.time"),
         (lambda file: file["images"][2].update(time=float("nan")), "finite"),
         (lambda file: file["images"][2].update(id=1), "same id"),

@@ -6,12 +6,14 @@ import subprocess
 import sys
 import time
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 from intel_writer import intel_bytes
 
 from echoform.learn.budget import Budget
+from echoform.learn.takes import find_takes
 from echoform.pose import PoseModel, Scenario
 from echoform.pose.coco import labels_as_coco
 from echoform.pose.train import train
@@ -84,6 +86,49 @@ def test_keypoint_labels_give_dense_output_and_a_cut_log_its_packets(run, own, t
     assert first["uv_data"] and not first["unvalidated"]
 
 
+def test_a_trimmed_training_take_is_not_new(run, own, few):
+    (few.parent / "new").symlink_to(own / "test")
+    for log in few.glob("*/log.dat"):
+        log.write_bytes(log.read_bytes()[3 * 575 : -200 * 575])
+    printed = run("pose", "evaluate", few.parent, "--model", own / "model", "--json")
+    assert json.loads(printed)["seen_takes"] == 3
+
+
+def test_the_same_motion_in_another_room_is_never_held_out(run, tmp_path):
+    for room, data in [(0, "a"), (1, "a"), (2, "b")]:
+        run(
+            "pose", "simulate", tmp_path / data, "--takes", 3, "--seconds", 2 + room, "--room", room
+        )
+    held_out = train(tmp_path / "a", tmp_path / "m", Budget(steps=1)).validation
+    assert len(held_out) == 2 and held_out[0].info.event == held_out[1].info.event
+    result = json.loads(
+        run("pose", "evaluate", tmp_path / "b", "--model", tmp_path / "m", "--json")
+    )
+    assert result["seen_takes"] == 2 and "validation takes" in result["notes"][0]
+    assert not result["beats_controls"]
+
+
+def test_takes_are_found_through_links_and_in_any_case(own, few, tmp_path):
+    (few / "linked").symlink_to(own / "test")
+    (few / "loop").symlink_to(few)
+    (few / "take 0/labels.json").rename(few / "take 0/Labels.JSON")
+    (few / "scripts").mkdir()
+    for folder in ("scripts", "take 1"):
+        (few / folder / "plot.py").write_text("print()")
+    takes = find_takes(few)
+    assert len(takes) == 11
+    assert all(take.labels_path and take.capture_path.name == "log.dat" for take in takes)
+
+
+def test_simulate_deletes_nothing_that_it_did_not_write(run, tmp_path):
+    command = "pose", "simulate", tmp_path, "--takes", 1, "--seconds", 1
+    (take,) = json.loads(run(*command, "--json"))["takes"]
+    assert "--seed" in run(*command, status=2)
+    run(*command, "--force")
+    Path(take, "notes.md").write_text("mine")
+    assert "would delete notes.md" in run(*command, "--force", status=2)
+
+
 def test_random_frames_show_their_leak(run, few, tmp_path, evaluate):
     run("pose", "train", few, "--out", tmp_path / "m", "--steps", 2, "--split", "frames")
     result = evaluate(few, "--split", "frames", model=tmp_path / "m")
@@ -149,6 +194,8 @@ def test_a_bad_take_is_named(run, few, tmp_path, damage, cause):
 def test_the_main_job_runs_on_a_real_capture(run, real_data, tmp_path):
     real, model = real_data / "wifi/intel5300/ap_3x2.dat", tmp_path / "m"
     run("pose", "simulate", tmp_path / "data", "--like", real, "--takes", 4, "--seconds", 8)
+    (tmp_path / "data/empty").mkdir()  # a real empty room does not make the model a real one
+    (tmp_path / "data/empty/take.toml").write_text(f'empty = true\ncapture = "{real}"')
     run("pose", "train", tmp_path / "data", "--out", model, "--steps", 5)
     predict = "pose", "predict", real, "--model", model, "--least-score", 0.05
     assert "--unvalidated" in run(*predict, status=2)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import echoform
-from echoform.dsp.align import align, distance, static_channel
+from echoform.dsp.align import align, distances, static_channel
 from echoform.dsp.link import steady_link
 from echoform.pose.simulate import Scenario
 from echoform.sim.choreography import ACTIVITIES
@@ -81,4 +81,4 @@ def test_like_takes_radio_timing_and_static_channel(real_data):
     np.testing.assert_array_equal(made.capture.subcarriers, real.capture.subcarriers)
     assert made.rate == pytest.approx(real.rate, rel=0.05)
     static = static_channel(real.capture.csi, real.capture.subcarriers, True)
-    assert distance(made.capture.csi, static, real.capture.subcarriers, True) < 0.02
+    assert distances(made.capture.csi, static, real.capture.subcarriers, True).max() < 0.02

@@ -3,9 +3,9 @@
 import re
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
-from cyclopts import App
+from cyclopts import App, Parameter, validators
 
 from echoform.cli.arguments import ALL_PACKETS, DEFAULT_READING, Choosing, Reading
 from echoform.errors import EchoformError
@@ -68,6 +68,8 @@ def simulate(
 
     if not (counts := re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", people.strip())):
         raise EchoformError(f"--people is {people!r}", "Give a count or a range, such as 1-3.")
+    if not like and (reading, choice) != (DEFAULT_READING, ALL_PACKETS):
+        raise EchoformError("options for reading a capture need --like", "Name the capture.")
     rig, notes = WifiRig.standard(room), []
     if like:
         with blaming(like):
@@ -104,7 +106,7 @@ def train(
     force: bool = False,
     json: bool = False,
 ) -> None:
-    """Train a model on labelled takes. After a kill, the same command resumes.
+    """Train a model on labelled takes. After a kill or Ctrl-C, the same command resumes.
 
     Parameters
     ----------
@@ -145,6 +147,8 @@ def train(
         def on_step(status: Status) -> None:
             if status.resumed_at == status.step - 1:
                 output.warn(f"Resumed at step {status.resumed_at:,}.")
+            if not progress.console.is_terminal and status.step % 500 == 0:
+                output.warn(f"Step {status.step:,}, {status.share:.0%}: loss {status.loss:.2f}")
             progress.start_task(training)
             title = f"Training, loss {status.loss:.2f}"
             progress.update(training, completed=status.share, description=title)
@@ -162,15 +166,11 @@ def train(
     status, card = trained.status, trained.card
     facts = {"training_takes": len(card.training_takes), "steps": status.step}
     if not json:
-        output.say(
-            f"Wrote {out}: {status.step:,} steps in {status.seconds / 60:.1f} minutes. "
-            f"Training takes: {facts['training_takes']:,}."
-        )
-        for reason, count in trained.left_out.items():
-            output.say(f"Left out of all takes: {reason} ({count:,}).")
-        output.say()
+        took = f"Steps: {status.step:,}, in {status.seconds / 60:.1f} minutes."
+        wrote = f"Wrote {out}. Training takes: {facts['training_takes']:,}. {took}"
+        output.say("\n".join([wrote, *trained.notes, ""]))
     evaluation = evaluate_takes(trained.validation, PoseModel(out), split)
-    print_evaluation(evaluation, json, model=out, left_out=trained.left_out, **facts)
+    print_evaluation(evaluation, json, model=out, training_notes=trained.notes, **facts)
 
 
 @app.command
@@ -220,8 +220,8 @@ def predict(
     /,
     *,
     model: Path | None = None,
-    out: tuple[Path, ...] = (),
-    least_score: float | None = None,
+    out: list[Path] | None = None,
+    least_score: Annotated[float, Parameter(validator=validators.Number(gte=0, lte=1))] = 0.3,
     unvalidated: bool = False,
     force: bool = False,
     json: bool = False,
@@ -233,13 +233,13 @@ def predict(
     Parameters
     ----------
     capture
-        A WiFi capture.
+        A WiFi capture, or a take's folder.
     model
         A model file, instead of the bundled model.
     out
         A .json, .gif or .html file to write. Repeat the option for several.
     least_score
-        Keep people with at least this score, instead of the usual 0.3.
+        Keep people with at least this score.
     unvalidated
         Run a model that was trained only on simulation on a real capture, and mark the results.
     force
@@ -249,10 +249,13 @@ def predict(
     """
     from echoform.cli import output
     from echoform.formats import open_chosen
-    from echoform.learn.takes import blaming
+    from echoform.learn.takes import Take, blaming
     from echoform.pose import outputs
+    from echoform.pose.evaluate import LEAST_WORKING_AP
     from echoform.pose.model import PoseModel
 
+    out = list(dict.fromkeys(out or []))
+    capture = Take.open(capture).capture_path if capture.is_dir() else capture
     for path in out:
         outputs.check_output(path, force)
     opened = PoseModel(model)
@@ -261,9 +264,11 @@ def predict(
         with blaming(capture):
             packets = open_chosen(capture, reading, vars(choice)).read()
             prediction = opened.predict(packets, unvalidated, least_score)
-        outputs.write(prediction, dict.fromkeys(out), capture.resolve().name, force)
+        outputs.write(prediction, out, capture.resolve().name, force)
     if prediction.unvalidated:
         output.warn(outputs.UNVALIDATED)
+    if (score := opened.card.scores.get("box_ap") or 0) < LEAST_WORKING_AP:
+        output.warn(f"This model does not work: its box AP in validation was {score:.1%}.")
     if json:
         output.print_json(outputs.summary(prediction) | {"out": out})
         return

@@ -73,10 +73,10 @@ def static_channel(csi: np.ndarray, subcarriers: np.ndarray, quarter_turns: bool
     return reference / np.sqrt(np.mean(abs(reference) ** 2))
 
 
-def distance(
+def distances(
     csi: np.ndarray, reference: np.ndarray, subcarriers: np.ndarray, quarter_turns: bool
-) -> float:
-    """The share of the power that `reference` leaves unexplained in the calmest packets."""
-    aligned = align(csi[:: len(csi) // 300 + 1], reference, subcarriers, quarter_turns)
+) -> np.ndarray:
+    """The share of each packet's power that `reference` leaves unexplained."""
+    aligned = align(csi, reference, subcarriers, quarter_turns)
     coherence = abs(aligned.reshape(len(aligned), -1) @ reference.conj().ravel()) / reference.size
-    return float(1 - np.quantile(coherence, 0.9) ** 2)
+    return 1 - coherence**2

@@ -7,28 +7,43 @@ import numpy as np
 from echoform.errors import EchoformError
 
 MAX_SAMPLES = 50_000_000
+_MOST_BEATS_A_PACKET = 4  # a finer beat is the tick of the clock, not the sender
 
 
-def packet_rate(time: np.ndarray) -> float:
-    """Packets a second that the sender aims for, whatever is lost on the way."""
-    steps = np.sort(np.diff(time))
+def _steps(time: np.ndarray) -> np.ndarray:
+    """The times between packets, without the pauses."""
+    steps = np.diff(time)
     steps = steps[steps > 0]
     if not len(steps):
         raise EchoformError(
             "its packets have no usable times: there is only one, or the clock stands still",
             "Record again, for longer or with a running clock.",
         )
-    # The median over time, not over packets, so that bursts do not set the rate.
-    steps = steps[steps <= 10 * np.quantile(steps, 0.95, method="lower")]
-    period = steps[np.searchsorted(np.cumsum(steps), steps.sum() / 2)]
-    for _ in range(3):
-        period = steps.sum() / np.rint(steps / period).sum()
-    return float(1 / period)
+    return steps[steps <= 10 * np.quantile(steps, 0.95, method="lower")]
+
+
+def beat(time: np.ndarray) -> float | None:
+    """The period of a sender that keeps one: most steps are whole multiples of it."""
+    steps, fits = _steps(time), {}
+    for period in np.quantile(steps, [0.1, 0.2, 0.3, 0.5, 0.7], method="lower"):
+        for _ in range(3):
+            beats = np.rint(steps / period)
+            period = steps[beats == 1].mean()
+        if steps.mean() < _MOST_BEATS_A_PACKET * period:
+            fit = np.mean(np.cos(2 * np.pi * steps / period) * (beats > 0))
+            fits[fit] = float(steps.sum() / beats.sum())
+    return fits[max(fits)] if max(fits, default=0) > 0.4 else None
+
+
+def packet_rate(time: np.ndarray) -> float:
+    """Packets a second that the sender aims for. Without a beat, the mean rate of bursts."""
+    steps = _steps(time)
+    return 1 / (beat(time) or float(steps.sum() / np.sum(steps > 0.1 * steps.mean())))
 
 
 def longest_bridge(rate: float) -> float:
     """Seconds without a packet beyond which there is a gap."""
-    return max(0.1, 4.5 / rate)
+    return max(0.1, min(4.5 / rate, 1.0), 1.5 / rate)
 
 
 @dataclass(frozen=True)

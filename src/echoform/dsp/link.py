@@ -29,12 +29,15 @@ def steady_link(capture: Capture) -> Link:
     usable = np.isfinite(power) & (power > 0)
     if not usable.any():
         raise EchoformError("no packet holds a signal", "Check the radio and record again.")
+    stray = usable & _lone_jumps(shaped.time)
     skipped = Counter(capture.skipped) + Counter(
         {
             "packets with other antennas or subcarriers than most": len(capture) - len(shaped),
             "packets that are all zero or not finite": int((~usable).sum()),
+            "packets whose time is far from both neighbours'": int(stray.sum()),
         }
     )
+    usable &= ~stray
     kept = shaped if usable.all() else shaped.take(usable)
 
     rate = packet_rate(kept.time)
@@ -45,6 +48,16 @@ def steady_link(capture: Capture) -> Link:
     if (np.diff(time) < 0).any():
         kept = kept.take(np.argsort(time, kind="stable"))
     return Link(kept, rate, time[np.flatnonzero(resets) - 1])
+
+
+def _lone_jumps(time: np.ndarray) -> np.ndarray:
+    """The packets whose time leaps away, while the next one goes on from the one before."""
+    there, back = np.diff(time, prepend=time[0]), np.diff(time, append=time[-1])
+    return (
+        (np.minimum(there, back) < -REORDERING)
+        & (there + back >= 0)
+        & (abs(there + back) < abs(there) / 2)
+    )
 
 
 def _commonest_shape(capture: WifiCapture) -> WifiCapture:

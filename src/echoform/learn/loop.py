@@ -4,6 +4,7 @@ import copy
 import json
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
@@ -77,6 +78,17 @@ class _Run:
         self.status.resumed_at = self.status.step
 
 
+@contextmanager
+def _without_denormals() -> Iterator[None]:
+    """They slow a CPU down a hundredfold. The setting is the whole thread's, so it is undone."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+
+
+@_without_denormals()
 def fit(
     network: Learner,
     task: Task,
@@ -91,7 +103,6 @@ def fit(
     """
     has_bfloat16 = fast_type(PartialState().device) == torch.bfloat16
     accelerator = Accelerator(mixed_precision="bf16" if has_bfloat16 else "no")
-    torch.set_flush_denormal(True)  # they slow a CPU down a hundredfold
     network.to(accelerator.device)
     optimiser = Muon(network)
     run = _Run(network, copy.deepcopy(network).eval(), copy.deepcopy(network), optimiser, Status())

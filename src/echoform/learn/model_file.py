@@ -25,9 +25,9 @@ class Card(BaseModel):
     settings: dict[str, Any]
     radio: dict[str, Any]
     chart: str | None = None
-    training_takes: list[str]  # fingerprints
-    validation_takes: list[str]  # never trained on, but the weights were picked by them
-    simulated: bool  # no real take was among them
+    training_takes: list[list[str]]  # the marks of each: see `echoform.learn.marks`
+    validation_takes: list[list[str]]  # not trained on, but the weights were picked by them
+    simulated: bool  # it was trained on no real take with people
     scores: dict[str, float | None]  # on the validation takes
 
 

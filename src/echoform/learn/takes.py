@@ -1,19 +1,22 @@
 """Data sets on disk: a folder of takes, each with a capture, labels and an optional take.toml."""
 
-import hashlib
+import os
 import tomllib
+import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
-import numpy as np
 import tomli_w
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 
 from echoform.capture import Capture
 from echoform.errors import EchoformError, FormatError, MismatchError
 from echoform.formats import read
+from echoform.formats.detect import find_format
+from echoform.options import ReadOptions
 
 INFO_NAME = "take.toml"
 LABEL_NAMES = ("labels.json", "labels.h5")
@@ -22,6 +25,7 @@ _NOT_CAPTURES = {".toml", ".md", ".png", ".jpg", ".jpeg", ".gif", ".html", ".jso
 _NOT_CAPTURES |= {".mp4", ".mov", ".avi", ".mkv", ".webm", ".bak", ".pdf"}
 
 Point = tuple[float, float, float]
+Name = Annotated[str, AfterValidator(lambda name: unicodedata.normalize("NFC", name.strip()))]
 
 
 class CameraPose(BaseModel):
@@ -35,10 +39,11 @@ class TakeInfo(BaseModel):
     """The contents of take.toml."""
 
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
-    subject: str | None = None
-    room: str | None = None
-    visit: str | None = None
-    label: str | None = None
+    subject: Name | None = None
+    room: Name | None = None
+    event: Name | None = None  # shared by takes that show the same motion of the same people
+    visit: Name | None = None
+    label: Name | None = None
     notes: str | None = None
     empty: bool = False  # a recording of the empty room
     capture: str | None = None  # its file name, where the folder holds several files
@@ -68,16 +73,29 @@ def blaming(path: Path) -> Iterator[None]:
         raise
 
 
-def _captures_in(folder: Path) -> list[Path]:
+def _own_files(folder: Path) -> dict[str, Path]:
+    """Labels and take.toml, whatever their case: Windows and macOS do not keep it."""
+    names = (INFO_NAME, *LABEL_NAMES)
+    return {path.name.lower(): path for path in folder.iterdir() if path.name.lower() in names}
+
+
+def _other_files(folder: Path) -> list[Path]:
     return [
         path
         for path in sorted(folder.iterdir())
         if path.is_file()
         and not path.name.startswith(".")
-        and path.name not in LABEL_NAMES
+        and path.name.lower() not in LABEL_NAMES
         and path.suffix.lower() not in _NOT_CAPTURES
-        and path.stem.lower() not in ("readme", "notes")
     ]
+
+
+def _is_capture(path: Path) -> bool:
+    try:
+        find_format(path, ReadOptions())
+    except FormatError:
+        return False
+    return True
 
 
 @dataclass(frozen=True)
@@ -87,9 +105,9 @@ class Take:
 
     @classmethod
     def open(cls, folder: Path) -> "Take":
-        path = folder / INFO_NAME
+        path = _own_files(folder).get(INFO_NAME)
         try:
-            settings = tomllib.loads(path.read_text("utf-8-sig")) if path.exists() else {}
+            settings = tomllib.loads(path.read_text("utf-8-sig")) if path else {}
             return cls(folder, TakeInfo(**settings))
         except ValidationError as error:
             known = ", ".join(TakeInfo.model_fields)
@@ -98,10 +116,17 @@ class Take:
             raise FormatError(f"it is not TOML in UTF-8: {error}", "Correct it.", path) from None
 
     @property
+    def labels_path(self) -> Path | None:
+        files = _own_files(self.folder)
+        return next((files[name] for name in LABEL_NAMES if name in files), None)
+
+    @property
     def capture_path(self) -> Path:
         if self.info.capture:
             return self.folder / self.info.capture
-        found = _captures_in(self.folder)
+        found = _other_files(self.folder)
+        if len(found) > 1:
+            found = list(filter(_is_capture, found)) or found
         if len(found) != 1:
             names = ", ".join(path.name for path in found) or "none"
             raise MismatchError(
@@ -119,27 +144,23 @@ def find_takes(data: Path) -> list[Take]:
     """Every folder in or under `data` that has labels or a take.toml."""
     if not data.is_dir():
         raise EchoformError("there is no such folder", "Give a folder of takes.", data)
-    marks = (path for name in (INFO_NAME, *LABEL_NAMES) for path in data.rglob(name))
-    folders = {
-        path.parent
-        for path in marks
-        if not any(part.startswith(".") for part in path.relative_to(data).parts)
-    }
-    if not folders:
+    takes, unlabelled, visited = [], [], set()
+    for name, below, _ in os.walk(data, followlinks=True):
+        folder = Path(name)
+        is_new = folder.resolve() not in visited
+        visited.add(folder.resolve())
+        below[:] = sorted(name for name in below if is_new and not name.startswith("."))
+        if is_new and _own_files(folder):
+            takes.append(Take.open(folder))
+        elif is_new and folder != data and any(map(_is_capture, _other_files(folder))):
+            unlabelled.append(folder)
+    if not takes:
         raise EchoformError(
             "it holds no takes", "A take is a folder with a capture and its labels.json.", data
         )
-    parents = {folder.parent for folder in folders - {data}}
-    for beside in sorted(
-        {path for parent in parents for path in parent.iterdir()} - folders - parents
-    ):
-        if beside.is_dir() and not beside.name.startswith(".") and _captures_in(beside):
+    inside_takes = {take.folder for take in takes}
+    for folder in unlabelled:
+        if inside_takes.isdisjoint(folder.parents):
             remedy = f"Add labels.json, or {INFO_NAME} with `empty = true`, or move it elsewhere."
-            raise EchoformError("it lies among takes but has no labels", remedy, beside)
-    return [Take.open(folder) for folder in sorted(folders)]
-
-
-def fingerprint(capture: Capture) -> str:
-    """Recognises a take again after it was renamed, converted or cut short."""
-    first = np.ascontiguousarray(capture.samples[:16], np.complex64) + 0  # -0.0 becomes 0.0
-    return hashlib.blake2b(first.tobytes(), digest_size=8).hexdigest()
+            raise EchoformError("it has a capture but no labels", remedy, folder)
+    return takes

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from matplotlib import colormaps
 from PIL import Image, ImageDraw, ImageFont
+from scipy.ndimage import maximum_filter1d
 
 from echoform.dsp.align import align, static_channel
 from echoform.dsp.link import Link
@@ -55,16 +56,20 @@ def animate(prediction: Prediction, truth: Truth | None = None) -> bytes:
 
 
 def _frames(prediction: Prediction, truth: Truth | None) -> Iterator[Image.Image]:
-    count = len(prediction.covered)
-    stride = max(round(FRAME_RATE / _GIF_RATE), -(-count // _MOST_FRAMES))
-    signal = _Doppler.of(prediction.link, prediction.time[::stride])
+    # A long gap is cut down to its first second.
+    is_shown = maximum_filter1d(prediction.covered, 21, mode="nearest", origin=10)
+    is_shown[0] = True
+    stride = max(round(FRAME_RATE / _GIF_RATE), -(-int(is_shown.sum()) // _MOST_FRAMES))
+    shown = np.flatnonzero(is_shown)[::stride]
+    signal = _Doppler.of(prediction.link, prediction.time[shown])
     font = ImageFont.load_default(15)
-    for column, frame in enumerate(range(0, count, stride)):
+    for column, frame in enumerate(shown):
         people = prediction.people.at(frame)
         panels = {f"WiFi Doppler, +/-{signal.highest:.0f} Hz": signal.panel(column)}
         if truth:
             panels["Truth (camera)"] = _view(*truth(frame), prediction.size)
         title = "Prediction (WiFi only)" if prediction.covered[frame] else "No signal"
+        title = "Unknown static channel" if prediction.strange[frame] else title
         panels[title] = _view(people, prediction.surfaces(people), prediction.size, scores=True)
 
         width = sum(panel.width + _GUTTER for panel in panels.values()) + _GUTTER

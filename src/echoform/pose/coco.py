@@ -20,12 +20,13 @@ from echoform.sim.body import KEYPOINTS
 from echoform.sim.chart import CHART, OFFICIAL_CHART
 
 _MAX_SIDE = 16384
+_LEAST_CONFIDENCE = 0.2  # detectors put theirs where COCO has the visibility
 _Side = Annotated[int, Field(gt=0, le=_MAX_SIDE)]
 _Pixel = Annotated[float, Field(ge=-_MAX_SIDE, le=_MAX_SIDE)]
 
 
 class _Record(BaseModel):
-    model_config = ConfigDict(allow_inf_nan=False)
+    model_config = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True)
 
 
 class _Image(_Record):
@@ -43,7 +44,7 @@ class _Category(_Record):
 
 class _Annotation(_Record):
     image_id: int | str
-    category_id: int | str = 1
+    category_id: str | None = None
     bbox: tuple[_Pixel, _Pixel, _Pixel, _Pixel]
     area: float | None = None
     iscrowd: bool = False
@@ -79,7 +80,7 @@ class _File(_Record):
 
 
 def read_labels(path: Path) -> Labels:
-    remedy = "It has to be COCO JSON in which every image has id, width, height and time."
+    remedy = "It has to be COCO JSON with a time for each image: see docs/datasets.md."
     try:
         file = _File.model_validate(json.loads(path.read_bytes()))
     except ValidationError as error:
@@ -94,6 +95,9 @@ def read_labels(path: Path) -> Labels:
         raise FormatError("two images have the same id", "Give each its own.", path)
     if len(sizes) > 1:
         raise FormatError("its images differ in size", "Use one camera setting a take.", path)
+    if len({image.time for image in images}) <= len(images) / 2:
+        remedy = "Give each image's time in seconds, with fractions."
+        raise FormatError("most of its images have the same time as another", remedy, path)
     people = _people(file, path)
     if strays := [a.image_id for a in people if str(a.image_id) not in frame_of]:
         raise FormatError(f"image {strays[0]} has an annotation but is not listed", remedy, path)
@@ -103,7 +107,11 @@ def read_labels(path: Path) -> Labels:
     boxes = np.array([a.bbox for a in people], float).reshape(-1, 4)
     boxes[:, 2:] += boxes[:, :2]
     keypoints = np.array([a.keypoints or [0.0] * 3 * len(KEYPOINTS) for a in people])
-    rows = People(frame, boxes, keypoints.reshape(-1, len(KEYPOINTS), 3), np.ones(len(people)))
+    keypoints = keypoints.reshape(-1, len(KEYPOINTS), 3)
+    keypoints[keypoints[..., 2] < _LEAST_CONFIDENCE] = 0
+    rows = People(frame, boxes, keypoints, np.ones(len(people)))
+    _check_units(rows, path)
+    given_areas = np.array([a.area or 0 for a in people])
     size, has_dense = sizes.pop(), any(a.dp_x for a in people)
 
     def dense(index: int) -> list[DenseLabel | None]:
@@ -117,12 +125,26 @@ def read_labels(path: Path) -> Labels:
         np.array([image.time for image in images]),
         size,
         rows,
-        np.array([a.area or area for a, area in zip(people, box_areas(boxes), strict=True)]),
-        crowd=np.array([a.iscrowd for a in people], bool),
+        np.where(given_areas > 1, given_areas, box_areas(boxes)),
+        crowd=np.array([a.iscrowd for a in people], bool) | (box_areas(boxes) == 0),
         empty=np.bincount(frame, minlength=len(images)) == 0,
         chart=(file.info or _Info()).uv_chart if has_dense else None,
         dense=dense if has_dense else None,
     )
+
+
+def _check_units(people: People, path: Path) -> None:
+    sides = people.boxes[:, 2:] - people.boxes[:, :2]
+    if len(people) and sides.max() <= 1:
+        raise FormatError("no box is larger than a pixel", "Give pixels, not fractions.", path)
+    # Read as a size, a far corner puts the keypoints all in the box's top left.
+    shown = people.keypoints[..., 2:] > 0
+    posed = shown.sum((1, 2)) > 4
+    reach = (people.keypoints[..., :2] * shown).max(1, initial=0)
+    as_corners = (abs(reach - sides) < abs(reach - people.boxes[:, 2:])).all(1)
+    if posed.any() and as_corners[posed].mean() > 0.9:
+        cause = "going by the keypoints, its boxes are given by two corners"
+        raise FormatError(cause, "Give x, y, width and height.", path)
 
 
 def _people(file: _File, path: Path) -> list[_Annotation]:
@@ -139,7 +161,10 @@ def _people(file: _File, path: Path) -> list[_Annotation]:
             if annotation.keypoints:
                 points = np.reshape(annotation.keypoints, (-1, 3))
                 annotation.keypoints = points[[names.index(k) for k in KEYPOINTS]].ravel().tolist()
-    return [a for a in file.annotations if str(a.category_id) == str(person.id) and min(a.bbox[2:])]
+    listed = {None, *(str(category.id) for category in file.categories)}
+    if unknown := {a.category_id for a in file.annotations} - listed:
+        raise FormatError(f"category {unknown.pop()} is used but not listed", "Correct it.", path)
+    return [a for a in file.annotations if a.category_id in (None, str(person.id))]
 
 
 def _decode(mask: Any, width: int, height: int) -> np.ndarray:

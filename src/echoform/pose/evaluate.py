@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from echoform.errors import MismatchError
+from echoform.learn.marks import Register, event_hashes, marks_of
 from echoform.learn.takes import Take, blaming, find_takes
 from echoform.parallel import map_on_cores
 from echoform.pose import controls
@@ -21,6 +22,8 @@ from echoform.pose.surface import surfaces_of
 from echoform.sim.chart import CHART
 
 WORKING_RATIO = 2.0  # box AP over the best control's: the least that counts as working
+LEAST_WORKING_AP = 0.05  # below this, a ratio is one between two accidents
+_FEW_TAKES = 4
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,7 @@ class Evaluation:
     split: Split
     takes: int
     frames: int
-    simulated: bool  # any of the takes is
+    simulated_takes: int
     seen_takes: int  # left out, because the model was trained or validated on them
     notes: list[str]
 
@@ -40,8 +43,9 @@ class Evaluation:
 
     @property
     def beats_controls(self) -> bool:
-        # Below one per cent, a ratio is one between two accidents.
-        return (self.scores["box_ap"] or 0) >= max(WORKING_RATIO * self.best_control, 0.01)
+        return (self.scores["box_ap"] or 0) >= max(
+            WORKING_RATIO * self.best_control, LEAST_WORKING_AP
+        )
 
     @property
     def verdict(self) -> str:
@@ -50,7 +54,7 @@ class Evaluation:
             return f"The model beats the controls: {figures}."
         return (
             f"The model does NOT beat the controls: {figures}, and working takes twice the best "
-            "control. Do not trust what it draws."
+            f"control and at least {LEAST_WORKING_AP:.0%}. Do not trust what it draws."
         )
 
 
@@ -100,7 +104,7 @@ def evaluate_takes(
     is_occupied = [not trial.labels.crowd.all() for trial in trials]
     if not any(is_occupied):
         remedy = "Add takes with people that the model was not trained on."
-        raise MismatchError(f"nobody is in the {len(trials)} takes to be scored", remedy)
+        raise MismatchError("nobody is in the takes to be scored", remedy)
 
     jobs = []
     for trial, index in zip(trials, controls.other_takes(is_occupied), strict=True):
@@ -123,6 +127,10 @@ def evaluate_takes(
         name: reduce(Evaluator.merge, (evaluators[name] for evaluators in scored)).scores()
         for name in scored[0]
     }
+    if sum(is_occupied) <= _FEW_TAKES:
+        notes.append(
+            f"Takes with people: {sum(is_occupied)}. With so few, chance moves each score."
+        )
     if sum(is_occupied) == 1:
         notes.append("With one take of people, the other signal is its own, half a take later.")
     return Evaluation(
@@ -131,7 +139,7 @@ def evaluate_takes(
         split,
         len(trials),
         sum(len(trial.labels.time) for trial in trials),
-        any(trial.simulated for trial in trials),
+        sum(trial.simulated for trial in trials),
         seen,
         notes + _cautions(trials, model),
     )
@@ -141,19 +149,24 @@ def _trials(
     takes: list[Take], model: PoseModel, split: Split
 ) -> tuple[list[_Trial], int, list[str]]:
     """The takes to score, how many were left out as seen, and what the user should know."""
-    trained_on, validated_on = set(model.card.training_takes), set(model.card.validation_takes)
-    fresh: dict[str, _Trial] = {}
-    validation: dict[str, _Trial] = {}
-    fingerprints = set()
+    card = model.card
+    trained_on, validated_on = Register(card.training_takes), Register(card.validation_takes)
+    fresh: dict[int, _Trial] = {}
+    validation: dict[int, _Trial] = {}
+    names = set()
     for take in takes:
         recording = Recording.read(take)
-        fingerprints.add(name := recording.fingerprint)
-        if (name in trained_on) == (split == "frames"):
-            group = validation if split == "takes" and name in validated_on else fresh
+        names.add(name := int(recording.hashes[0]))
+        hashes = np.r_[recording.hashes, event_hashes(take.info.event)]
+        if split == "frames":
+            if marks_of(recording.hashes, take.info.event) in card.training_takes:
+                fresh[name] = _trial(recording, model, split)
+        elif not trained_on.find(hashes):
+            group = validation if validated_on.find(hashes) else fresh
             group[name] = _trial(recording, model, split)
 
     notes = []
-    if copies := len(takes) - len(fingerprints):
+    if copies := len(takes) - len(names):
         notes.append(f"Takes that are copies of another, and count once: {copies}.")
     if split == "frames":
         if not fresh:
@@ -165,8 +178,10 @@ def _trials(
         )
         return list(fresh.values()), 0, notes
     if not fresh and not validation:
-        remedy = "Record or simulate other takes: a score on training takes would mean nothing."
-        raise MismatchError("the model was trained on every take in it", remedy)
+        remedy = "Record other takes, or simulate with another --seed."
+        raise MismatchError(
+            "the model was trained on every take in it, or on the same motion", remedy
+        )
     trials = list(fresh.values())
     if all(trial.labels.crowd.all() for trial in trials) and validation:
         trials += validation.values()
@@ -174,18 +189,18 @@ def _trials(
             "No take with people is new to the model, so its validation takes are scored. It was "
             "not trained on them, but its weights were picked by them: new takes may score lower."
         )
-    if seen := len(fingerprints) - len(trials):
+    if seen := len(names) - len(trials):
         notes.append(f"Takes left out because the model saw them: {seen}.")
     return trials, seen, notes
 
 
 def _trial(recording: Recording, model: PoseModel, split: Split) -> _Trial:
     with blaming(recording.take.capture_path):
-        frames, is_known_room = model.frames(recording.link)
+        frames, strange = model.frames(recording.link)
     picture, training = model.settings.picture, None
     labels, left_out = recording.with_signal(recording.labels(picture), frames)
     if split == "frames":
-        held_out = held_out_frames(labels, recording.fingerprint)
+        held_out = held_out_frames(labels, recording.hashes)
         training, labels = (labels.only(np.flatnonzero(kept)) for kept in (~held_out, held_out))
     return _Trial(
         labels,
@@ -194,7 +209,7 @@ def _trial(recording: Recording, model: PoseModel, split: Split) -> _Trial:
         scale_between(picture, labels.size, recording.take),
         training,
         recording.link.capture.simulated,
-        is_known_room,
+        not strange.any(),
         left_out,
     )
 
@@ -217,7 +232,7 @@ def _cautions(trials: list[_Trial], model: PoseModel) -> list[str]:
     if strange := sum(not trial.is_known_room for trial in trials):
         notes.append(
             f"Takes with a static channel that the model does not know: {strange}. They are "
-            "scored, but `predict` would refuse them."
+            "scored, but `predict` would refuse them in part or whole."
         )
     if any(trial.labels.chart not in (None, CHART) for trial in trials):
         notes.append("Dense labels in another UV chart than the model's are not scored.")

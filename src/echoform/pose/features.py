@@ -21,6 +21,10 @@ COMPONENTS = 28
 DOPPLER_BANDS = ((0.0, 0.1), (1.2, 0.8), (3.5, 0.35), (8.0, 0.2), (17.0, 0.12), (32.0, 0.1))
 
 
+def frame_times(link: Link) -> np.ndarray:
+    return np.arange(max(int(link.capture.time[-1] * FRAME_RATE + 1e-6), 0) + 1) / FRAME_RATE
+
+
 def doppler_filters(rate: float) -> np.ndarray:
     """complex [look, sample], oldest sample first: each band below Nyquist, in both directions."""
     filters = []
@@ -74,14 +78,6 @@ class FrontEnd:
         basis = (axes[:COMPONENTS].conj().T / spread).astype(np.complex64)
         return cls(*settings, rate, references, basis, doppler_filters(rate))
 
-    def nearest_room(self, capture: WifiCapture) -> tuple[int, float]:
-        """Which static channel fits best, and the share of the power that it leaves unexplained."""
-        distances = [
-            align.distance(capture.csi, reference, self.subcarriers, self.quarter_turns)
-            for reference in self.references
-        ]
-        return int(np.argmin(distances)), min(distances)
-
     def drift_directions(self) -> np.ndarray:
         """complex [room, antenna, component]: what a change of one antenna's gain adds."""
         rooms = []
@@ -101,7 +97,7 @@ class FrontEnd:
         components = aligned.reshape(len(aligned), -1) @ self.basis - reference.ravel() @ self.basis
         grid = resample(capture.time, components, self.rate)
 
-        times = np.arange(max(int(capture.time[-1] * FRAME_RATE + 1e-6), 0) + 1) / FRAME_RATE
+        times = frame_times(link)
         newest = capture.time[np.maximum(capture.time.searchsorted(times + 1e-9, "right") - 1, 0)]
         covered = (newest <= times + 1e-9) & (times - newest <= longest_bridge(self.rate))
         # Later samples of the grid lean on a packet that has not come yet.

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from echoform.capture import Capture
 from echoform.dsp.link import Link, steady_link
-from echoform.errors import EchoformError, FormatError, MismatchError
+from echoform.errors import FormatError, MismatchError
 from echoform.learn.model_file import ModelFile
 from echoform.learn.takes import blaming
 from echoform.pose.detect import detect
@@ -19,6 +19,7 @@ from echoform.pose.features import FRAME_RATE, Frames, FrontEnd
 from echoform.pose.labels import People, Surface
 from echoform.pose.metrics import CONFIDENT
 from echoform.pose.radio import RadioKind
+from echoform.pose.rooms import Limits, Whereabouts
 from echoform.pose.surface import surfaces_of
 
 BUNDLED = Path(__file__).parents[1] / "assets/pose-fast.safetensors"
@@ -34,7 +35,7 @@ class Settings(BaseModel):
     picture: tuple[int, int]  # width and height
     network: dict[str, int]
     margin: float  # metres by which surfaces are widened, chosen on the validation takes
-    farthest_static: float  # the largest distance from a known static channel that is accepted
+    limits: Limits
     mean_box: list[float]
     mean_keypoints: list[list[float]]
     split: Split
@@ -49,6 +50,7 @@ class Prediction:
 
     people: People
     covered: np.ndarray  # bool [frame]: false in a gap, where nobody is reported
+    strange: np.ndarray  # bool [frame]: an unknown static channel; nobody is reported there either
     size: tuple[int, int]
     margin: float
     link: Link  # the packets that were used
@@ -57,6 +59,10 @@ class Prediction:
     @property
     def time(self) -> np.ndarray:
         return np.arange(len(self.covered)) / FRAME_RATE
+
+    @property
+    def answered(self) -> np.ndarray:
+        return self.covered & ~self.strange
 
     def surfaces(self, people: People) -> list[Surface]:
         """The IUV maps of some of `self.people`, such as `self.people.at(frame)`."""
@@ -85,11 +91,15 @@ class PoseModel:
         with blaming(self.path):
             return self.file.session()
 
-    def frames(self, link: Link) -> tuple[Frames, bool]:
-        """The network's input, and whether the static channel is one that the model knows."""
+    def frames(self, link: Link) -> tuple[Frames, np.ndarray]:
+        """The network's input, and the frames whose static channel the model does not know."""
         self.radio.require(link, "the model's radio", f"{TRAIN_FOR_THIS_ROOM}.")
-        room, distance = self.front_end.nearest_room(link.capture)
-        return self.front_end(link, room), distance <= self.settings.farthest_static
+        where = Whereabouts.of(link, self.front_end)
+        first, *others = np.unique(where.room)
+        frames = self.front_end(link, first)
+        for room in others:
+            frames.looks[where.room == room] = self.front_end(link, room).looks[where.room == room]
+        return frames, self.settings.limits.strange(where) & frames.covered
 
     def detect(self, frames: Frames) -> People:
         def network(looks: np.ndarray, hidden: np.ndarray, cell: np.ndarray) -> list[np.ndarray]:
@@ -98,18 +108,15 @@ class PoseModel:
         return detect(network, self.settings.network["width"], frames, self.settings.picture)
 
     def predict(
-        self, capture: Capture, unvalidated: bool = False, least_score: float | None = None
+        self, capture: Capture, unvalidated: bool = False, least_score: float = CONFIDENT
     ) -> Prediction:
         """Find the people in a capture, or refuse if the answer would mean nothing."""
-        least_score = CONFIDENT if least_score is None else least_score
-        if not 0 <= least_score <= 1:
-            raise EchoformError(f"the least score is {least_score}", "Give one from 0 to 1.")
         link = steady_link(capture)
-        frames, is_known = self.frames(link)
-        if not is_known:
+        frames, strange = self.frames(link)
+        if strange.sum() > frames.covered.sum() / 2:
             raise MismatchError(
                 "its static channel is far from any that the model knows: this is another room, "
-                "or the antennas were moved or restarted",
+                "the antennas were moved or restarted, or something blocks the link throughout",
                 f"{TRAIN_FOR_THIS_ROOM}.",
             )
         is_untested = self.card.simulated and not capture.simulated
@@ -121,8 +128,9 @@ class PoseModel:
             )
         people = self.detect(frames)
         return Prediction(
-            people[people.scores >= least_score],
+            people[(people.scores >= least_score) & ~strange[people.frame]],
             frames.covered,
+            strange,
             self.settings.picture,
             self.settings.margin,
             link,

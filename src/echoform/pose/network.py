@@ -81,10 +81,9 @@ class FastNetwork(nn.Module):
         self.head = nn.Sequential(nn.SiLU(), nn.Linear(head, head), nn.SiLU())
         self.describe = nn.Linear(head, 4 + 2 * len(KEYPOINTS) + size.postures)
         self.from_posture = nn.Linear(2 * len(KEYPOINTS), head)
-        self.refine = nn.Sequential(
-            nn.SiLU(), nn.Linear(head, head), nn.SiLU(), nn.Linear(head, 2 * len(KEYPOINTS))
-        )
-        for layer in (self.describe, self.refine[-1]):
+        correction = nn.Linear(head, 2 * len(KEYPOINTS))
+        self.refine = nn.Sequential(nn.SiLU(), nn.Linear(head, head), nn.SiLU(), correction)
+        for layer in (self.describe, correction):
             layer.weight.data *= 0.1
 
     def scene(self, looks: Tensor, state: State | None) -> tuple[Tensor, State]:

@@ -52,10 +52,11 @@ def write(prediction: Prediction, paths: Iterable[Path], title: str, force: bool
 def results(prediction: Prediction) -> Iterator[dict[str, Any]]:
     """An entry for each person in each frame; `image_id` is the frame."""
     marks = {"simulated": prediction.link.capture.simulated, "unvalidated": prediction.unvalidated}
+    shared = {"image_size": prediction.size, **marks}
     for start in range(0, len(prediction.people), _PEOPLE_AT_ONCE):
         people = prediction.people[start : start + _PEOPLE_AT_ONCE]
         for entry in coco.results(people, prediction.surfaces(people)):
-            yield entry | {"time": entry["image_id"] / FRAME_RATE} | marks
+            yield entry | {"time": entry["image_id"] / FRAME_RATE} | shared
 
 
 def summary(prediction: Prediction) -> dict[str, Any]:
@@ -67,7 +68,9 @@ def summary(prediction: Prediction) -> dict[str, Any]:
         "seconds": float(capture.time[-1]),
         "frames": len(people),
         "frames_without_signal": int((~prediction.covered).sum()),
-        "frames_by_people": dict(enumerate(np.bincount(people[prediction.covered]).tolist())),
+        "frames_with_unknown_channel": int(prediction.strange.sum()),
+        "frames_by_people": dict(enumerate(np.bincount(people[prediction.answered]).tolist())),
+        "clock_resets": prediction.link.clock_resets.tolist(),
         "simulated": capture.simulated,
         "unvalidated": prediction.unvalidated,
     }
@@ -78,8 +81,13 @@ def summary_table(prediction: Prediction) -> Table:
     kind = "simulated" if facts["simulated"] else "real"
     rows = [("Packets", f"{facts['packets']:,} in {facts['seconds']:.1f} s, {kind}")]
     rows += [("Skipped", f"{reason} ({count:,})") for reason, count in facts["skipped"].items()]
+    if resets := facts["clock_resets"]:
+        rows += [
+            ("Clock resets", f"{len(resets):,}, from {resets[0]:.1f} s: later times are a guess")
+        ]
     rows += [("Frames", f"{facts['frames']:,}")]
     counts = {"without a signal": facts["frames_without_signal"]}
+    counts["with an unknown static channel"] = facts["frames_with_unknown_channel"]
     for people, frames in facts["frames_by_people"].items():
         counts[{0: "with nobody", 1: "with 1 person"}.get(people, f"with {people} people")] = frames
     return Table(rows + [(f"  {what}", f"{count:,}") for what, count in counts.items() if count])

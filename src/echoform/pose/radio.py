@@ -2,10 +2,12 @@
 
 from pydantic import BaseModel
 
+from echoform.dsp.grid import beat
 from echoform.dsp.link import Link
 from echoform.errors import MismatchError
 
-_RATE_TOLERANCE = 1.3
+# Without a beat, the rate of one radio differs much from take to take.
+_RATE_TOLERANCE, _IRREGULAR_RATE_TOLERANCE = 1.3, 3.0
 
 
 class RadioKind(BaseModel):
@@ -16,6 +18,7 @@ class RadioKind(BaseModel):
     carrier: float | None
     quarter_turn_jumps: bool
     rate: float
+    has_beat: bool
 
     @classmethod
     def of(cls, link: Link) -> "RadioKind":
@@ -28,6 +31,7 @@ class RadioKind(BaseModel):
             carrier=capture.radio.carrier,
             quarter_turn_jumps=capture.radio.quarter_turn_jumps,
             rate=link.rate,
+            has_beat=beat(capture.time) is not None,
         )
 
     def _facts(self) -> dict[str, str]:
@@ -44,13 +48,14 @@ class RadioKind(BaseModel):
     def require(self, link: Link, owner: str, remedy: str) -> None:
         """Refuse another kind of radio. A carrier that is not known cannot differ."""
         other = RadioKind.of(link)
+        tolerance = _RATE_TOLERANCE if self.has_beat else _IRREGULAR_RATE_TOLERANCE
         differs = {
             "antennas": (self.rx, self.tx) != (other.rx, other.tx),
             "subcarriers": (self.subcarriers, self.subcarrier_spacing)
             != (other.subcarriers, other.subcarrier_spacing),
             "carrier": self.carrier and other.carrier and abs(self.carrier - other.carrier) > 1e6,
             "jumps": other.quarter_turn_jumps and not self.quarter_turn_jumps,
-            "rate": not 1 / _RATE_TOLERANCE < other.rate / self.rate < _RATE_TOLERANCE,
+            "rate": not 1 / tolerance < other.rate / self.rate < tolerance,
         }
         if any(differs.values()):
             theirs, ours = (

@@ -27,6 +27,7 @@ _CYCLE = 20
 _EMPTY_TAKE = 9
 _VISITS: dict[int, Visit] = {4: "leave", 13: "arrive", 17: "leave"}
 _PACKETS_AT_ONCE = 125
+_FILES = {"capture.h5", "labels.h5", "take.toml"}
 
 
 @dataclass(frozen=True)
@@ -43,17 +44,21 @@ class Scenario:
         fewest, most = self.people
         if not 0 <= fewest <= most <= MAX_PEOPLE:
             remedy = f"Give a count or a rising range from 0 to {MAX_PEOPLE}, such as 1-3."
-            raise EchoformError(f"cannot simulate {fewest} to {most} people", remedy)
+            asked = fewest if fewest == most else f"{fewest} to {most}"
+            raise EchoformError(f"cannot simulate {asked} people", remedy)
         if not 1 <= self.seconds <= MAX_SECONDS:
             remedy = f"Give 1 to {MAX_SECONDS:.0f}; for more data, make more takes."
             raise EchoformError(f"a take cannot last {self.seconds:g} s", remedy)
         if self.seed < 0:
             raise EchoformError(f"the seed is {self.seed}", "Give zero or more.")
 
-    def name(self, index: int) -> str:
+    def event(self, index: int) -> str:
+        """Takes that share this have the same people, whatever the room and the length."""
         people = "-".join(map(str, sorted(set(self.people))))
-        motion = "-clips" if self.clips else ""
-        return f"room{self.rig.name}-people{people}{motion}-seed{self.seed}-take{index:04d}"
+        return f"people{people}-seed{self.seed}-take{index:04d}"
+
+    def name(self, index: int) -> str:
+        return f"room{self.rig.name}-{'clips-' if self.clips else ''}{self.event(index)}"
 
     def take(self, index: int) -> tuple[WifiCapture, Scene]:
         """Each take depends only on the scenario and its own index."""
@@ -97,6 +102,7 @@ class Scenario:
         channel, camera = self.rig.channel, scene.camera
         info = TakeInfo(
             room=self.rig.name,
+            event=self.event(index),
             empty=not scene.inside.any(),
             tx_antennas=channel.tx.round(4).tolist(),
             rx_antennas=channel.rx.round(4).tolist(),
@@ -120,5 +126,12 @@ def simulate(scenario: Scenario, data: Path, takes: int, force: bool = False) ->
     if takes < 1:
         raise EchoformError(f"cannot simulate {takes} takes", "Give one or more.")
     for index in range(takes):
-        refuse_existing(data / scenario.name(index), force)
+        folder = data / scenario.name(index)
+        if folder.exists() and not force:
+            remedy = "Add takes with another --seed, or replace these with --force."
+            raise EchoformError("it exists already", remedy, folder)
+        refuse_existing(folder, force)
+        if added := {path.name for path in folder.glob("[!.]*")} - _FILES:
+            cause = f"replacing it would delete {', '.join(sorted(added))}"
+            raise EchoformError(cause, "Move that away, or choose another --seed.", folder)
     return map_on_cores(lambda index: scenario.write(index, data, force), range(takes))

@@ -29,7 +29,8 @@ def percent(score: float | None) -> str:
 
 
 def heading(evaluation: Evaluation) -> str:
-    kind = "Simulated" if evaluation.simulated else "Real"
+    kinds = {0: "Real", evaluation.takes: "Simulated"}
+    kind = kinds.get(evaluation.simulated_takes, "Mixed real and simulated")
     protocol = "held-out takes" if evaluation.split == "takes" else "random frames"
     return f"{kind} data, {protocol}. Takes: {evaluation.takes:,}. Frames: {evaluation.frames:,}."
 
@@ -44,4 +45,5 @@ def as_table(evaluation: Evaluation) -> Table:
 
 def as_json(evaluation: Evaluation) -> dict[str, Any]:
     fields = asdict(evaluation)
+    fields |= {"simulated": evaluation.simulated_takes > 0}
     return fields.pop("scores") | fields | {"beats_controls": evaluation.beats_controls}

@@ -1,9 +1,8 @@
 """Training the `fast` pose model."""
 
 import hashlib
-from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -11,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from echoform.errors import EchoformError
 from echoform.files import refuse_existing, writing
 from echoform.learn.budget import Budget, Status
 from echoform.learn.loop import fit
@@ -19,10 +19,11 @@ from echoform.learn.takes import Take
 from echoform.pose import objective
 from echoform.pose.detect import STREAMS, detect
 from echoform.pose.examples import Recording, frame_numbers, scale_between
-from echoform.pose.labels import People
+from echoform.pose.labels import Labels, People
 from echoform.pose.metrics import Evaluator, Scores
 from echoform.pose.model import Settings, Split
 from echoform.pose.network import FastNetwork, Size, State
+from echoform.pose.rooms import Limits
 from echoform.pose.surface import surfaces_of
 from echoform.pose.training_set import Example, TrainingSet
 from echoform.sim.chart import CHART
@@ -38,7 +39,7 @@ class Trained:
     card: Card
     status: Status
     validation: list[Take]
-    left_out: Counter[str]
+    notes: list[str]
 
 
 def _people(network: FastNetwork, example: Example, picture: tuple[int, int]) -> People:
@@ -94,7 +95,7 @@ class _Task:
 
 
 def _sample_of_people(data: TrainingSet) -> People:
-    everyone = [(e.labels.people[~e.labels.crowd], e) for e in data.training]
+    everyone = [(e.people, e) for e in data.training]
     stride = sum(len(people) for people, _ in everyone) // _PRIMING_PEOPLE + 1
     return People.join(
         [
@@ -104,20 +105,42 @@ def _sample_of_people(data: TrainingSet) -> People:
     )
 
 
-def _best_margin(network: FastNetwork, data: TrainingSet) -> tuple[float, Scores]:
-    """Chosen by GPSm, which unlike GPS does not reward painting the whole box."""
-    evaluators = {margin: Evaluator(partial(surfaces_of, margin=margin)) for margin in _MARGINS}
+def _validation_sample(data: TrainingSet) -> list[tuple[np.ndarray, Labels]]:
+    """Some frames of each validation take, and their labels with the dense part decoded."""
     stride = sum(len(e.labels.time) for e in data.validation) // _MARGIN_FRAMES + 1
+    sample = []
     for example in data.validation:
         frames = np.arange(0, len(example.labels.time), stride)
         labels = Recording.read(example.take).labels(data.picture)
         labels = labels.only(labels.time.searchsorted(example.labels.time[frames]))
+        if labels.dense:
+            labels = replace(labels, dense=list(map(labels.dense, range(len(frames)))).__getitem__)
+        sample.append((frames, labels))
+    return sample
+
+
+def _best_margin(
+    network: FastNetwork, data: TrainingSet, sample: list[tuple[np.ndarray, Labels]]
+) -> tuple[float, Scores]:
+    """Chosen by GPSm, which unlike GPS does not reward painting the whole box."""
+    evaluators = {margin: Evaluator(partial(surfaces_of, margin=margin)) for margin in _MARGINS}
+    for example, (frames, labels) in zip(data.validation, sample, strict=True):
         found = _people(network, example, data.picture).rearranged(frames)
         for evaluator in evaluators.values():
             evaluator.add(labels, found)
     scores = {margin: evaluator.scores() for margin, evaluator in evaluators.items()}
     margin = max(_MARGINS, key=lambda m: (scores[m]["dp_ap_gpsm"] or 0, m == _USUAL_MARGIN))
     return margin, scores[margin]
+
+
+def _identity(data: TrainingSet, *settings: object) -> str:
+    """Changes with anything that a checkpoint's weights depend on."""
+    digest = hashlib.sha256(repr(settings).encode())
+    for example in data.training + data.validation:
+        labels = example.labels
+        for array in (example.hashes, [example.room], labels.time, *vars(example.people).values()):
+            digest.update(np.asarray(array).tobytes())
+    return digest.hexdigest()
 
 
 def train(
@@ -131,37 +154,36 @@ def train(
     on_step: Callable[[Status], None] = lambda status: None,
 ) -> Trained:
     """Train on the takes in `data` and write the model. Run it again to resume after a kill."""
+    if out.is_dir():
+        raise EchoformError("it is a folder", "Name the model's file.", out)
     refuse_existing(out, force)
     loaded = TrainingSet.load(data, split, seed, on_take)
     examples, front_end = loaded.training + loaded.validation, loaded.front_end
-    torch.manual_seed(seed)
+    sample = _validation_sample(loaded)  # now, so that damaged labels cost no training
+    torch.manual_seed(seed % 2**63)
     size = Size(looks=len(front_end.filters), components=front_end.basis.shape[1])
     network, people = FastNetwork(size), _sample_of_people(loaded)
     some_takes = loaded.training[:: len(loaded.training) // 200 + 1]
     objective.prime(network, people, np.concatenate([e.frames.looks[::10] for e in some_takes]))
 
-    fingerprints = [example.fingerprint for example in examples]
-    identity = hashlib.sha256(
-        repr((fingerprints, size, split, seed)).encode() + people.boxes.tobytes()
-    )
     checkpoint = out.with_name(f"{out.name}.checkpoint")
     learner, status = fit(
         _Learner(network),
         _Task(loaded, seed),
         budget or Budget(),
         checkpoint,
-        identity.hexdigest(),
+        _identity(loaded, size, split, seed),
         on_step,
     )
     network = learner.network
 
-    margin, scores = _best_margin(network, loaded)
+    margin, scores = _best_margin(network, loaded, sample)
     shown = people.keypoints[..., 2:] > 0
     settings = Settings(
         picture=loaded.picture,
         network=size.model_dump(),
         margin=margin,
-        farthest_static=1.5 * float(np.quantile([e.static_distance for e in examples], 0.99)) + 0.1,
+        limits=Limits.around([example.where for example in examples]),
         mean_box=people.boxes.mean(0).tolist(),
         mean_keypoints=((people.keypoints * shown).sum(0) / np.maximum(shown.sum(0), 1)).tolist(),
         split=split,
@@ -175,9 +197,9 @@ def train(
         settings=settings.model_dump(),
         radio=loaded.radio.model_dump(),
         chart=CHART,
-        training_takes=sorted(example.fingerprint for example in loaded.training),
-        validation_takes=sorted(example.fingerprint for example in loaded.validation),
-        simulated=all(example.simulated for example in examples),
+        training_takes=[example.marks for example in loaded.training],
+        validation_takes=[example.marks for example in loaded.validation],
+        simulated=all(e.simulated for e in loaded.training if len(e.people)),
         scores=scores,
     )
     # The graph holds the weights in full; these are for further training, and half will do.
@@ -192,5 +214,5 @@ def train(
     with writing(out, force) as draft:
         ModelFile(card, arrays, network.to_onnx(STREAMS)).write(draft)
     checkpoint.unlink(missing_ok=True)
-    left_out = sum((example.left_out for example in examples), Counter[str]())
-    return Trained(card, status, [example.take for example in loaded.validation], left_out)
+    validation = [example.take for example in loaded.validation]
+    return Trained(card, status, validation, list(loaded.notes()))

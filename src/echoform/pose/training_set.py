@@ -11,16 +11,24 @@ import numpy as np
 from echoform.capture import WifiCapture
 from echoform.dsp.align import static_channel
 from echoform.errors import EchoformError
+from echoform.learn.marks import Register, marks_of
 from echoform.learn.splits import split_takes
 from echoform.learn.takes import Take, blaming, find_takes
 from echoform.parallel import map_on_cores
 from echoform.pose.average_precision import padded
 from echoform.pose.detect import STREAMS
-from echoform.pose.examples import Recording, frame_numbers, held_out_frames, scale_between
+from echoform.pose.examples import (
+    Recording,
+    frame_numbers,
+    held_out_frames,
+    open_labels,
+    scale_between,
+)
 from echoform.pose.features import Frames, FrontEnd
-from echoform.pose.labels import Labels
+from echoform.pose.labels import Labels, People
 from echoform.pose.model import Split
 from echoform.pose.radio import RadioKind
+from echoform.pose.rooms import FAR, Whereabouts
 
 _VALIDATION_SHARE, _MOST_VALIDATION_TAKES = 0.15, 40
 _TAKES_A_ROOM, _PACKETS_A_ROOM = 150, 15_000  # for the static channel and the components
@@ -32,12 +40,20 @@ _SUMMED = 0.35  # the share of runs that add up takes of one person each
 class Example:
     take: Take
     room: int
-    fingerprint: str
+    hashes: np.ndarray  # of each packet
     simulated: bool
-    static_distance: float
+    where: Whereabouts
     left_out: Counter[str]
     frames: Frames  # in half precision
     labels: Labels  # those with a signal, without their dense part
+
+    @property
+    def people(self) -> People:
+        return self.labels.people[~self.labels.crowd]
+
+    @property
+    def marks(self) -> list[str]:
+        return marks_of(self.hashes, self.take.info.event)
 
     def targets(self, size: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
         """Boxes and keypoints [frame, person, 55], and which frames have a label."""
@@ -66,20 +82,16 @@ class TrainingSet:
     ) -> "TrainingSet":
         """`on_take` is called for each take that has been read, with the number of takes."""
         takes = find_takes(data)
+        is_empty = [_is_empty(take) for take in takes]
         with blaming(data):
             kept, held = split_takes(
-                [take.info.empty for take in takes], _VALIDATION_SHARE, _MOST_VALIDATION_TAKES, seed
+                takes, is_empty, _VALIDATION_SHARE, _MOST_VALIDATION_TAKES, seed
             )
-        first = Recording.read(next(take for take in takes if not take.info.empty))
+        first = Recording.read(takes[is_empty.index(False)])
         radio, picture = RadioKind.of(first.link), first.labels((0, 0)).size
         read = partial(_read, radio=radio, first=first.take)
         rooms = list(dict.fromkeys(take.info.room for take in takes))
-        # Validation takes give a static channel only to a room that has no other take.
-        members = [
-            [takes[i] for i in kept if takes[i].info.room == room]
-            or [take for take in takes if take.info.room == room]
-            for room in rooms
-        ]
+        members = [[takes[i] for i in kept if takes[i].info.room == room] for room in rooms]
         front_end = _fit_front_end(members, read, radio)
 
         def example(take: Take) -> Example:
@@ -90,9 +102,9 @@ class TrainingSet:
             return Example(
                 take,
                 room,
-                recording.fingerprint,
+                recording.hashes,
                 recording.link.capture.simulated,
-                front_end.nearest_room(recording.link.capture)[1],
+                Whereabouts.of(recording.link, front_end),
                 left_out,
                 replace(frames, looks=frames.looks.astype(np.float16)),
                 replace(labels, dense=None),
@@ -107,9 +119,24 @@ class TrainingSet:
             examples = [_without_test_frames(example) for example in examples]
             kept = list(range(len(examples)))
         training, validation = ([examples[i] for i in chosen] for chosen in (kept, held))
-        if not any(example.labels.people.keypoints[..., 2].any() for example in training):
+        if not any(example.people.keypoints[..., 2].any() for example in training):
             raise EchoformError("no training label has keypoints", "Label COCO's 17.", data)
         return cls(radio, front_end, picture, training, validation)
+
+    def notes(self) -> Iterator[str]:
+        """What a user should check about the takes."""
+        examples = list({e.take.folder: e for e in self.training + self.validation}.values())
+        for reason, count in sum((e.left_out for e in examples), Counter[str]()).items():
+            yield f"Left out of training: {reason} ({count:,})."
+        if far := [e.take.folder for e in examples if e.where.is_long and e.where.calm > FAR / 2]:
+            yield (
+                f"Takes that are far from their room's static channel: {len(far)}, such as "
+                f"{far[0]}. If an antenna was moved or restarted, name each set-up with `room` "
+                "in take.toml."
+            )
+        occupied = {e.take.info.room for e in examples if len(e.people)}
+        for room in {e.take.info.room for e in examples} - occupied:
+            yield f"Nobody is in the takes of room {room!r}. Check `room` in their take.toml."
 
     def runs(
         self, steps: int, rng: np.random.Generator
@@ -163,6 +190,11 @@ class TrainingSet:
         return stream
 
 
+def _is_empty(take: Take) -> bool:
+    path = take.labels_path
+    return take.info.empty or bool(path and open_labels(path).crowd.all())
+
+
 def _read(take: Take, radio: RadioKind, first: Take) -> Recording:
     recording = Recording.read(take)
     with blaming(take.capture_path):
@@ -196,16 +228,16 @@ def _fit_front_end(
 
 
 def _refuse_copies(examples: list[Example]) -> None:
-    first_with: dict[str, Example] = {}
-    for example in examples:
-        if (original := first_with.setdefault(example.fingerprint, example)) is not example:
+    register = Register([marks_of(example.hashes) for example in examples])
+    for index, example in enumerate(examples):
+        if others := register.find(example.hashes) - {index}:
             raise EchoformError(
-                f"it has the same capture as {original.take.folder}",
+                f"it has packets of the same capture as {examples[min(others)].take.folder}",
                 "Remove one: a copy would let the model be validated on what it was trained on.",
                 example.take.folder,
             )
 
 
 def _without_test_frames(example: Example) -> Example:
-    kept = np.flatnonzero(~held_out_frames(example.labels, example.fingerprint))
+    kept = np.flatnonzero(~held_out_frames(example.labels, example.hashes))
     return replace(example, labels=example.labels.only(kept))

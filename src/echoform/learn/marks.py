@@ -1,0 +1,45 @@
+"""Recognising a take again after it was renamed, converted or trimmed, by hashes of its rows."""
+
+import hashlib
+from collections.abc import Sequence
+
+import numpy as np
+
+from echoform.capture import Capture
+
+_MARKS_A_TAKE = 8  # any excerpt of a seventh of the take holds one
+
+
+def _hash(data: bytes) -> int:
+    return int.from_bytes(hashlib.blake2b(data, digest_size=8).digest())
+
+
+def row_hashes(capture: Capture) -> np.ndarray:
+    """uint64 [row]"""
+    rows = (np.asarray(row, np.complex64) + 0 for row in capture.samples)  # -0.0 becomes 0.0
+    return np.array([_hash(row.tobytes()) for row in rows], np.uint64)
+
+
+def event_hashes(event: str | None) -> np.ndarray:
+    """What different recordings of one event share."""
+    return np.array([_hash(event.encode())] if event else [], np.uint64)
+
+
+def marks_of(rows: np.ndarray, event: str | None = None) -> list[str]:
+    """The few hashes that a model keeps of a take."""
+    spread = np.unique(np.linspace(0, len(rows) - 1, _MARKS_A_TAKE).astype(int))
+    return [f"{mark:016x}" for mark in np.r_[rows[spread], event_hashes(event)]]
+
+
+class Register:
+    def __init__(self, takes: Sequence[Sequence[str]]):
+        marks = np.array([int(mark, 16) for take in takes for mark in take], np.uint64)
+        order = marks.argsort()
+        self._marks = marks[order]
+        self._takes = np.repeat(np.arange(len(takes)), [len(take) for take in takes])[order]
+
+    def find(self, hashes: np.ndarray) -> set[int]:
+        """The takes that have a mark among `hashes`."""
+        starts, stops = (self._marks.searchsorted(hashes, side) for side in ("left", "right"))  # type: ignore[call-overload]
+        found = np.flatnonzero(stops > starts)
+        return {int(take) for n in found for take in self._takes[starts[n] : stops[n]]}
