@@ -27,7 +27,7 @@ def capture(crowd):
 
 
 def test_the_demo_beats_its_controls_without_pytorch(tmp_path):
-    script = "import sys; sys.modules['torch'] = None; from echoform.cli import main; exit(main())"
+    script = "import sys; from echoform.cli import main; exit(main() or 'torch' in sys.modules)"
     command = [sys.executable, "-c", script, "demo", "--out", tmp_path, "--seed", "11", "--json"]
     result = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
     assert result["simulated"] and result["beats_controls"]
@@ -67,12 +67,12 @@ def test_nobody_is_drawn_in_a_gap(model, capture):
     assert (times > 4).any()
 
 
-def test_nobody_is_drawn_once_the_antennas_have_moved(model, capture):
-    elsewhere = Scenario(WifiRig.standard(1), seconds=7).take(0)[0].csi[: len(capture)]
-    csi = np.where(capture.time[:, None, None, None] < 3, capture.csi, elsewhere)
-    prediction = model.predict(replace(capture, csi=csi))
-    assert not prediction.strange[:60].any() and prediction.strange[81:].all()
-    assert prediction.people.frame.max() < 81
+def test_nobody_is_drawn_once_the_antennas_have_moved(model):
+    here, there = (Scenario(WifiRig.standard(room), seconds=10).take(0)[0] for room in (0, 1))
+    csi = np.where(here.time[:, None, None, None] < 5, here.csi, there.csi)
+    prediction = model.predict(replace(here, csi=csi))
+    assert not prediction.strange[:100].any() and prediction.strange[161:].all()
+    assert prediction.people.frame.max() < 161
 
 
 def test_someone_on_the_link_is_not_another_room(model):

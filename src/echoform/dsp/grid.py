@@ -27,8 +27,8 @@ def beat(time: np.ndarray) -> float | None:
     steps, fits = _steps(time), {}
     for period in np.quantile(steps, [0.1, 0.2, 0.3, 0.5, 0.7], method="lower"):
         for _ in range(3):
-            beats = np.rint(steps / period)
-            period = steps[beats == 1].mean()
+            period = steps[np.rint(steps / period) == 1].mean()
+        beats = np.rint(steps / period)
         if steps.mean() < _MOST_BEATS_A_PACKET * period:
             fit = np.mean(np.cos(2 * np.pi * steps / period) * (beats > 0))
             fits[fit] = float(steps.sum() / beats.sum())

@@ -13,7 +13,7 @@ from echoform.pose.similarity import box_iou
 STREAMS = 2
 LEAST_SCORE = 0.03
 _MOST_PEOPLE = 8
-_SAME_PERSON, _SAME_BOX = 0.4, 0.55  # overlaps from which anchors are dropped, and averaged
+_SAME_PERSON, _SAME_BOX = 0.5, 0.55  # overlaps from which anchors are dropped, and averaged
 _FRAMES_AT_ONCE = 200
 
 Network = Callable[[np.ndarray, np.ndarray, np.ndarray], Sequence[np.ndarray]]

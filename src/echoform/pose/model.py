@@ -19,7 +19,7 @@ from echoform.pose.features import FRAME_RATE, Frames, FrontEnd
 from echoform.pose.labels import People, Surface
 from echoform.pose.metrics import CONFIDENT
 from echoform.pose.radio import RadioKind
-from echoform.pose.rooms import Limits, Whereabouts
+from echoform.pose.rooms import Whereabouts
 from echoform.pose.surface import surfaces_of
 
 BUNDLED = Path(__file__).parents[1] / "assets/pose-fast.safetensors"
@@ -35,7 +35,7 @@ class Settings(BaseModel):
     picture: tuple[int, int]  # width and height
     network: dict[str, int]
     margin: float  # metres by which surfaces are widened, chosen on the validation takes
-    limits: Limits
+    farthest_static: float  # see `echoform.pose.rooms`
     mean_box: list[float]
     mean_keypoints: list[list[float]]
     split: Split
@@ -99,7 +99,7 @@ class PoseModel:
         frames = self.front_end(link, first)
         for room in others:
             frames.looks[where.room == room] = self.front_end(link, room).looks[where.room == room]
-        return frames, self.settings.limits.strange(where) & frames.covered
+        return frames, where.strange(self.settings.farthest_static) & frames.covered
 
     def detect(self, frames: Frames) -> People:
         def network(looks: np.ndarray, hidden: np.ndarray, cell: np.ndarray) -> list[np.ndarray]:

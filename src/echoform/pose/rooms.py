@@ -4,24 +4,24 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from pydantic import BaseModel
 from scipy.ndimage import minimum_filter1d
 
 from echoform.dsp.align import distances
 from echoform.dsp.link import Link
 from echoform.pose.features import FrontEnd, frame_times
 
-_SAMPLE_SECONDS, _SAMPLES_REMEMBERED = 0.2, 5
-_LONG_SECONDS = 20.0  # in which people can be expected to step off the link
-FAR = 0.4  # simulated rooms are 0.55 or more apart, and one person on the link adds up to 0.3
+_SAMPLE_SECONDS, _SAMPLES_REMEMBERED = 0.2, 15
+_LONG_SECONDS = 5.0  # in which people can be expected to step off the link
+# People on the link seldom add this much for long; 59 other simulated rooms were 0.41 or more off.
+FAR = 0.35
 
 
 @dataclass(frozen=True)
 class Whereabouts:
     """Distances are shares of the power that a static channel leaves unexplained."""
 
-    room: np.ndarray  # int [frame]: the nearest static channel in the last second
-    distance: np.ndarray  # [frame]: from it, at the calmest moment of that second
+    room: np.ndarray  # int [frame]: the nearest static channel in the last three seconds
+    distance: np.ndarray  # [frame]: from it, at the calmest moment of that time
     calm: float  # the distance in the calmest tenth of the whole capture
     is_long: bool
 
@@ -39,19 +39,11 @@ class Whereabouts:
         is_long = len(rows) * _SAMPLE_SECONDS >= _LONG_SECONDS
         return cls(past.argmin(0), past.min(0), float(np.quantile(apart.min(0), 0.1)), is_long)
 
-
-class Limits(BaseModel):
-    """How far from its static channels a model goes. People on the link add to the distance."""
-
-    calm: float  # for a long capture as a whole
-    moment: float  # for each frame
-
-    @classmethod
-    def around(cls, takes: Sequence[Whereabouts]) -> "Limits":
-        calm = 1.5 * float(np.quantile([take.calm for take in takes], 0.99)) + 0.1
-        worst = float(np.quantile([take.distance.max() for take in takes], 0.99))
-        return cls(calm=calm, moment=max(1.1 * worst, calm, FAR))
-
-    def strange(self, where: Whereabouts) -> np.ndarray:
+    def strange(self, limit: float) -> np.ndarray:
         """bool [frame]: the static channel is not one that the model knows."""
-        return (where.distance > self.moment) | (where.is_long and where.calm > self.calm)
+        return (self.distance > max(limit, FAR)) | (self.is_long and self.calm > limit)
+
+
+def limit_around(takes: Sequence[Whereabouts]) -> float:
+    """The distance that a long capture may keep, given those of the training takes."""
+    return 1.5 * float(np.quantile([take.calm for take in takes], 0.99)) + 0.1

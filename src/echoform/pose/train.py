@@ -23,7 +23,7 @@ from echoform.pose.labels import Labels, People
 from echoform.pose.metrics import Evaluator, Scores
 from echoform.pose.model import Settings, Split
 from echoform.pose.network import FastNetwork, Size, State
-from echoform.pose.rooms import Limits
+from echoform.pose.rooms import limit_around
 from echoform.pose.surface import surfaces_of
 from echoform.pose.training_set import Example, TrainingSet
 from echoform.sim.chart import CHART
@@ -183,7 +183,7 @@ def train(
         picture=loaded.picture,
         network=size.model_dump(),
         margin=margin,
-        limits=Limits.around([example.where for example in examples]),
+        farthest_static=limit_around([example.where for example in examples]),
         mean_box=people.boxes.mean(0).tolist(),
         mean_keypoints=((people.keypoints * shown).sum(0) / np.maximum(shown.sum(0), 1)).tolist(),
         split=split,
