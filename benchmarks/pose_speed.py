@@ -1,18 +1,15 @@
 """The pose speed table of docs/benchmarks.md, on one core.
 
-Usage: python benchmarks/pose_speed.py
+Usage: taskset -c 0 python benchmarks/pose_speed.py
 
-It needs Linux. Each figure is the best of three, in elapsed time, after a warm-up.
+Each figure is the best of three, in elapsed time, after a warm-up.
 """
 
-import os
 import subprocess
 import sys
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
-
-os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})  # before NumPy counts the cores
 
 from echoform import read
 from echoform.pose import PoseModel, Scenario
