@@ -351,7 +351,7 @@ def describe_choices(choices: Counter[Any], most: int = 8) -> str:
 def advise_choice(name: str, choices: Counter[Any]) -> str:
     value = max(choices, key=lambda value: (bool(value), choices[value]))
     spelt = value if isinstance(value, str) else f"{value / 1e6:g}e6"
-    return f"Choose one, for example with `--{name} {spelt}`; `echoform convert` keeps the choice."
+    return f"Choose one, for example with `--{name} {spelt}`."
 
 
 def no_match(wanted: Mapping[str, Any], choices: Mapping[str, Counter[Any]]) -> MismatchError:

@@ -121,7 +121,7 @@ def test_the_advice_on_mixed_transmitters_works(tmp_path, two_senders, run, insp
         OTHER: 10,
     }
     assert "baud" in remedies(facts, "damaged line")[0]
-    option = re.search("`echoform convert (.*)`", remedies(facts, "Mixed transmitters")[0])[1]
+    option = re.search("`(--.*)`", remedies(facts, "Mixed transmitters")[0])[1]
     assert "Skipped: damaged line (1)" in run(
         "convert", two_senders, tmp_path / "a.mat", *option.split()
     )

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from intel_writer import intel_bytes
 
 from echoform.learn.budget import Budget
@@ -17,6 +18,8 @@ from echoform.learn.takes import find_takes
 from echoform.pose import PoseModel, Scenario
 from echoform.pose.coco import labels_as_coco
 from echoform.pose.train import train
+
+torch.set_num_threads(1)  # on a busy machine, threads spend their time waiting for each other
 
 
 def write_take(folder, index):
