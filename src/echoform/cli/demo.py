@@ -5,7 +5,7 @@ from typing import Literal
 
 
 def demo(
-    task: Literal["pose"] = "pose",
+    task: Literal["pose", "face"] = "pose",
     /,
     *,
     out: Path = Path("echoform-demo"),
@@ -25,12 +25,16 @@ def demo(
     seed
         Draws other people, motion and noise.
     people
-        How many are in the room.
+        Pose: how many are in the room.
     force
         Replace the GIF and the report if they exist.
     json
         Print one JSON object.
     """
+    if task == "face":
+        from echoform.cli import face
+
+        return face.demo(out, seed, force, json)
     from echoform.cli import output
     from echoform.cli.pose import print_evaluation
     from echoform.pose.demo import GIF_NAME, REPORT_NAME, demo
@@ -41,3 +45,4 @@ def demo(
     print_evaluation(evaluation, json, gif=out / GIF_NAME, report=out / REPORT_NAME)
     if not json:
         output.say(f"\nWrote {out / GIF_NAME} and {out / REPORT_NAME}")
+    return None

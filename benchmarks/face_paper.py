@@ -1,0 +1,58 @@
+"""Figures 6 and 7 of the paper, on the test half of a simulated data set.
+
+Usage: python benchmarks/face_paper.py DATA OUT.png [PEOPLE]
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from echoform.face.autoencoder import Autoencoder
+from echoform.face.evaluate import same_burst, split_bursts, split_people
+from echoform.face.metrics import supported_rate
+from echoform.face.people import find_people
+from echoform.face.pictures import draw_det
+from echoform.face.tables import percent
+
+NETWORKS = [(32, 2, 64), (32, 1, 64), (10, 2, 64), (10, 2, 48), (10, 1, 64), (10, 1, 48)]
+
+
+def draw_errors(axes, people):
+    autoencoder, (trained, tested) = Autoencoder(), split_bursts(people[0])
+    network, start = autoencoder.train(trained), 0
+    groups = {
+        "the owner, trained on": [trained],
+        "the owner, held out": [tested],
+        "other people": [split_bursts(person)[1] for person in people[1:]],
+    }
+    for name, takes in groups.items():
+        errors = np.concatenate([network.errors(autoencoder.inputs(take)) for take in takes])
+        axes.semilogy(start + np.arange(len(errors)), errors, ".", markersize=3, label=name)
+        start += len(errors)
+        print(f"{name}: median error {np.median(errors):.2f}, least {errors.min():.2f}")
+    axes.set(xlabel="Frame", ylabel="Reconstruction error", title="One person (simulated)")
+    axes.legend(fontsize="small")
+
+
+def main(data, out, count=100):
+    people = split_people(find_people(Path(data)))[1][: int(count)]
+    figure, curves = Figure((11, 4.4), layout="constrained"), {}
+    left, right = figure.subplots(1, 2)
+    draw_errors(left, people)
+    for antennas, layers, width in NETWORKS:
+        name = f"{antennas} antennas, {layers} x {width}"
+        trials = curves[name] = same_burst(Autoencoder(layers, width, antennas), people)
+        eer, threshold = trials.curve.equal_error()
+        rates = [eer, *trials.intervals(threshold)["eer"]]
+        eer, low, high = (percent(rate, supported_rate(len(people))) for rate in rates)
+        ratio = np.median(trials.impostor) / np.median(trials.genuine)
+        print(f"{name}: EER {eer} ({low} to {high}); others' error {ratio:.1f} x", flush=True)
+    draw_det(right, curves)
+    right.set_title(f"Same burst, {len(people)} people (simulated)")
+    figure.savefig(out, dpi=90, metadata={"Software": None})
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

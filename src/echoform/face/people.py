@@ -1,0 +1,102 @@
+"""A data set as people, each with an enrolment and later takes."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from echoform.errors import EchoformError, MismatchError
+from echoform.face.gate import Frames, gate
+from echoform.formats import open_chosen
+from echoform.learn.takes import INFO_NAME, Take, blaming, find_takes
+from echoform.options import ReadOptions
+
+# The labels in take.toml. A take without one is a probe.
+ENROLMENT, PROBE, BURSTS = "enrolment", "probe", "bursts"
+LOOSE, STILL = "loose", "still"
+PLATE, REPLICA = ATTACKS = ("plate", "replica")
+LEAST_ENROLMENT_FRAMES, LEAST_PROBE_FRAMES = 80, 16
+
+_AS_RECORDED = ReadOptions()
+
+
+@dataclass(frozen=True)
+class Person:
+    name: str
+    takes: dict[str, list[Take]]  # by label
+    source: "_Source"
+
+    def read(self, label: str, index: int = 0) -> Frames:
+        least = {ENROLMENT: LEAST_ENROLMENT_FRAMES}.get(label, LEAST_PROBE_FRAMES)
+        return self.source.read(self.takes[label][index], least)
+
+    def count(self, label: str) -> int:
+        return len(self.takes.get(label, ()))
+
+    @property
+    def virtual_antennas(self) -> np.ndarray | None:
+        """[pair, 3]: the sum of each pair's positions, if take.toml gives them."""
+        take = self.takes[ENROLMENT][0]
+        tx, rx = take.info.tx_antennas, take.info.rx_antennas
+        if not (tx and rx):
+            return None
+        sums = (np.array(tx)[:, None] + rx).reshape(-1, 3)
+        if len(sums) != self.read(ENROLMENT).taps[0, ..., 0].size or not np.isfinite(sums).all():
+            cause = f"its {len(tx)} x {len(rx)} antenna positions do not fit the capture"
+            raise MismatchError(cause, "Correct or remove them.", take.folder / INFO_NAME)
+        return sums - sums.mean(0)
+
+
+@dataclass
+class _Source:
+    """Reads takes, and sees that all are from one radio."""
+
+    options: ReadOptions
+    first: tuple[dict[str, object], bool, str] | None = None
+
+    def read(self, take: Take, least_frames: int) -> Frames:
+        with blaming(take.folder):
+            frames = gate(open_chosen(take.capture_path, self.options, {}).read(), least_frames)
+            self.first = self.first or (frames.radio, frames.simulated, str(take.folder))
+            frames.require_like(*self.first)
+        return frames
+
+
+def find_people(data: Path, options: ReadOptions = _AS_RECORDED) -> list[Person]:
+    """Everyone in the folder of takes `data`, in the order of their names."""
+    found: dict[str, dict[str, list[Take]]] = defaultdict(dict)
+    for take in find_takes(data):
+        if not take.info.subject:
+            remedy = f'Add subject = "NAME" to its {INFO_NAME}.'
+            raise EchoformError("it does not say who was recorded", remedy, take.folder)
+        label = (take.info.label or PROBE).strip().lower().replace("enrollment", ENROLMENT)
+        found[take.info.subject.strip()].setdefault(label, []).append(take)
+    source = _Source(options)
+    return [Person(name, takes, source) for name, takes in sorted(found.items())]
+
+
+def takes_of(people: Sequence[Person], label: str) -> tuple[np.ndarray, Iterator[Frames]]:
+    """The owner of each take with this label, and the takes, read one at a time."""
+    listed = [(at, i) for at, person in enumerate(people) for i in range(person.count(label))]
+    return np.array([at for at, _ in listed], int), (people[at].read(label, i) for at, i in listed)
+
+
+def require_return_visits(people: Sequence[Person]) -> None:
+    for person in people:
+        if person.count(ENROLMENT) != 1 or not person.count(PROBE):
+            raise EchoformError(
+                f"{person.name} has {person.count(ENROLMENT)} enrolments and "
+                f"{person.count(PROBE)} probes",
+                f'Each person needs one take with label = "{ENROLMENT}" in its {INFO_NAME}, and '
+                "at least one from another visit.",
+            )
+        visit = person.takes[ENROLMENT][0].info.visit
+        for probe in person.takes[PROBE]:
+            if visit is not None and probe.info.visit == visit:
+                raise EchoformError(
+                    "it is a probe from the visit on which the person enrolled",
+                    "That flatters any verifier. Give it another label, or record on a new visit.",
+                    probe.folder,
+                )

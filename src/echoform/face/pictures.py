@@ -1,0 +1,65 @@
+"""The DET plot, the scores behind it, and the report that holds them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from scipy.special import ndtri
+
+from echoform.face import tables
+from echoform.face.evaluate import Evaluation
+from echoform.face.metrics import Trials, supported_rate
+from echoform.view.report import Picture, Report, Section, figure_png
+
+_SIMULATED = "Everything on this page is simulated. It says nothing about real faces."
+_TICKS = np.array([0.01, 0.1, 1, 5, 20, 50, 80]) / 100
+
+
+def draw_det(axes: Axes, curves: Mapping[str, Trials]) -> None:
+    """On normal-deviate axes, and only as far as the trials can show."""
+    least_fmr = min(max(supported_rate(trials.people) for trials in curves.values()), 0.5)
+    least_fnmr = 0.5 / max(len(trials.genuine) for trials in curves.values())
+    for name, trials in curves.items():
+        curve = trials.curve
+        fmr, fnmr = curve.fmr.clip(1e-9, 0.999), curve.fnmr.clip(least_fnmr, 0.999)
+        axes.plot(ndtri(fmr), ndtri(fnmr), label=name)
+    axes.axline((0, 0), slope=1, color="0.6", linestyle=":", label="equal errors")
+    labels = [f"{100 * tick:g}%" for tick in _TICKS]
+    axes.set_xticks(ndtri(_TICKS), labels)
+    axes.set_yticks(ndtri(_TICKS), labels)
+    axes.set(xlim=ndtri([least_fmr, 0.9]), ylim=(ndtri(least_fnmr) - 0.1, ndtri(0.95)))
+    axes.set(xlabel="False-match rate", ylabel="False non-match rate")
+    axes.grid(color="0.9")
+    axes.legend(fontsize="small", loc="upper right")
+
+
+def _draw_scores(axes: Axes, evaluation: Evaluation) -> None:
+    trials = evaluation.trials
+    groups = {"other people": trials.impostor, "the owner": trials.genuine, **evaluation.attacks}
+    bins = np.histogram_bin_edges(np.concatenate(list(groups.values())), 40).tolist()
+    for index, (name, scores) in enumerate(groups.items()):
+        weights = np.full(len(scores), 100 / len(scores))
+        style: Any = {"alpha": 0.6} if index < 2 else {"histtype": "step"}
+        axes.hist(scores, bins, weights=weights, label=name, **style)
+    axes.axvline(evaluation.threshold, color="black", linestyle="--", label="threshold")
+    axes.set(xlabel="Score", ylabel="Share of the group (%)")
+    axes.legend(fontsize="small")
+
+
+def report(evaluation: Evaluation, result: dict[str, Any], first: Sequence[Section] = ()) -> Report:
+    figure = Figure((10, 4.2), layout="constrained")
+    left, right = figure.subplots(1, 2)
+    # A label is the user's text, and dollars in it would be typeset.
+    conditions = {k.replace("$", r"\$"): v for k, v in evaluation.conditions.items()}
+    draw_det(left, {"probes": evaluation.trials, **conditions})
+    _draw_scores(right, evaluation)
+    caption = (
+        "Left: each threshold trades one error for the other, and lower left is better. A curve "
+        "on the floor has no false non-matches there. Right: the scores behind the probes' curve."
+    )
+    table, picture = tables.as_table(result), Picture(figure_png(figure), caption)
+    rates = Section("Error rates", [tables.heading(result), table, *tables.notes(result), picture])
+    warning = _SIMULATED if evaluation.simulated else None
+    return Report("Face verification at 60 GHz", [*first, rates], warning)

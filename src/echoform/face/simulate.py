@@ -1,0 +1,184 @@
+"""Simulated people who sit down before a radio, enrol, and come back."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from echoform.capture import Capture
+from echoform.errors import EchoformError
+from echoform.face.people import BURSTS, ENROLMENT, LOOSE, PLATE, PROBE, REPLICA, STILL
+from echoform.face.radios import RIGS
+from echoform.files import refuse_existing, writing
+from echoform.formats import hdf5
+from echoform.learn.takes import TakeInfo
+from echoform.parallel import map_on_cores
+from echoform.sim.echoes import echoes
+from echoform.sim.head import PIVOT, PLASTIC, Head, Surface, plate
+
+Radio = Literal["802.11ad", "fmcw"]
+Bursts = Literal["none", "here", "everywhere"]
+
+FRAME_RATE = 100 / 3  # the paper's; probes keep every other frame
+ENROLMENT_SECONDS, PROBE_SECONDS = 10.0, 2.0
+PAPER_DISTANCES, PAPER_ANGLES = (0.3, 0.5), (0, -15, 15, -24, 24)
+_BURST_FRAMES, _BURSTS_APART = 100, 11.0  # s from start to start
+# Standard deviations along and about each axis, in metres and degrees.
+_SEATING, _LOOSE_SEATING = (3e-3, 2.0), (10e-3, 5.0)
+_NEXT_BURST, _SWAY, _WOBBLE = (1e-3, 0.5), (0.3e-3, 0.1), (1.5e-3, 0.5)
+_SWEEP_DEGREES, _SWEEP_TURNS, _CIRCLE_DEGREES = 8.5, 9, 4.0
+_ATTACKED = 4  # one person in so many
+
+# A pose is six numbers: a shift in metres, and a rotation vector in degrees.
+
+
+def _draw_pose(spread: tuple[float, float], rng: np.random.Generator) -> np.ndarray:
+    return rng.normal(0, np.repeat(spread, 3))
+
+
+def _wander(time: np.ndarray, spread: tuple[float, float], rng: np.random.Generator) -> np.ndarray:
+    """Slow movement that nobody intends."""
+    cycles = time[:, None, None] * rng.uniform(0.1, 0.7, (6, 4)) + rng.random((6, 4))
+    return np.sin(2 * np.pi * cycles).sum(2) * np.repeat(spread, 3) / np.sqrt(2)
+
+
+def _circling(degrees: np.ndarray, turns: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The nose draws circles, which are never quite round, in either direction."""
+    angle = 2 * np.pi * (rng.choice([-1, 1]) * turns + rng.random())
+    poses = np.zeros((len(angle), 6))
+    poses[:, 3], poses[:, 5] = degrees * np.cos(angle), degrees * np.sin(angle)
+    return poses * rng.uniform(0.85, 1.15, 6)
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """The defaults are the benchmark."""
+
+    seed: int = 0
+    radio: Radio = "802.11ad"
+    distance: float = 0.3  # m to the nose, for enrolment and probes
+    degrees: float = 0.0  # by which the head is turned for them
+    visits: int = 2  # after the first, and before a loose one and a still one
+    bursts: Bursts = "here"  # at this distance and angle, or at all of the paper's
+
+    def __post_init__(self) -> None:
+        limits = {
+            "seed": (0, 2**32),
+            "distance": (0.2, 0.6),
+            "degrees": (-30, 30),
+            "visits": (1, 100),
+        }
+        for name, (least, most) in limits.items():
+            if not least <= (value := getattr(self, name)) <= most:
+                raise EchoformError(f"--{name} is {value}", f"Give {least} to {most}.")
+
+    def subject(self, person: int) -> str:
+        return f"seed{self.seed}-person{person:03d}"
+
+    def head(self, person: int) -> Head:
+        return Head.random(self._rng(person))
+
+    def enrolment(self, person: int) -> Capture:
+        """The nose draws a widening spiral, which covers the poses evenly."""
+        rng = self._rng(person, 1)
+        surface, drift = self._sit(person, rng)
+        time = np.arange(int(ENROLMENT_SECONDS * FRAME_RATE)) / FRAME_RATE
+        share = np.sqrt(time / ENROLMENT_SECONDS)
+        poses = _circling(_SWEEP_DEGREES * share, _SWEEP_TURNS * share, rng)
+        poses += _draw_pose(_SEATING, rng) + _wander(time, _WOBBLE, rng)
+        return self._record([(surface, self.distance, time, poses)], drift, rng)
+
+    def probe(self, person: int, visit: int, label: str = PROBE) -> Capture:
+        """One circle of the nose on a later visit, by the person or by an imitation."""
+        rng = self._rng(person, visit, (PROBE, LOOSE, STILL, PLATE, REPLICA).index(label) + 1)
+        surface, drift = self._sit(person, rng, label)
+        time = np.arange(0, int(PROBE_SECONDS * FRAME_RATE), 2) / FRAME_RATE
+        degrees, wander = (0.0, _SWAY) if label == STILL else (_CIRCLE_DEGREES, _WOBBLE)
+        poses = _circling(np.array(degrees), time / PROBE_SECONDS, rng) + _wander(time, wander, rng)
+        poses += _draw_pose(_LOOSE_SEATING if label == LOOSE else _SEATING, rng)
+        return self._record([(surface, self.distance, time, poses)], drift, rng)
+
+    def sitting(self, person: int) -> Capture:
+        """The paper's sitting: two still bursts at each distance and angle."""
+        rng = self._rng(person, 1)
+        look, drift = self.head(person).on_a_visit(rng), RIGS[self.radio].drift(rng)
+        rng = self._rng(person, 1, 1)
+        time, places = np.arange(_BURST_FRAMES) / FRAME_RATE, [(self.distance, self.degrees)]
+        if self.bursts == "everywhere":
+            places = list(product(PAPER_DISTANCES, PAPER_ANGLES))
+        stretches: list[tuple[Surface, float, np.ndarray, np.ndarray]] = []
+        for distance, degrees in places:
+            surface, seat = look.surface(np.radians(degrees)), _draw_pose(_SEATING, rng)
+            for pose in (seat, seat + _draw_pose(_NEXT_BURST, rng)):
+                start = len(stretches) * _BURSTS_APART
+                poses = pose + _wander(time, _SWAY, rng)
+                stretches.append((surface, distance, start + time, poses))
+        return self._record(stretches, drift, rng)
+
+    def write(self, person: int, data: Path, force: bool = False) -> Path:
+        """A folder of the person's takes. It depends only on the scenario and their number."""
+        takes = {(1, ENROLMENT): self.enrolment(person)}
+        if self.bursts != "none":
+            takes[1, BURSTS] = self.sitting(person)
+        for visit, label in enumerate([*[PROBE] * self.visits, LOOSE, STILL], 2):
+            takes[visit, label] = self.probe(person, visit, label)
+        if person % _ATTACKED == 0:
+            takes |= {(2, label): self.probe(person, 2, label) for label in (PLATE, REPLICA)}
+        rig, subject = RIGS[self.radio], self.subject(person)
+        with writing(data / subject, force) as draft:
+            for (visit, label), capture in takes.items():
+                folder = draft / f"visit{visit}-{label}"
+                folder.mkdir(parents=True)
+                hdf5.write(capture, folder / "capture.h5")
+                TakeInfo(
+                    subject=subject,
+                    visit=str(visit),
+                    label=label,
+                    tx_antennas=rig.tx.round(6).tolist(),
+                    rx_antennas=rig.rx.round(6).tolist(),
+                ).write(folder)
+        return data / subject
+
+    def _rng(self, person: int, visit: int = 0, take: int = 0) -> np.random.Generator:
+        return np.random.default_rng([self.seed, person, visit, take])
+
+    def _sit(
+        self, person: int, rng: np.random.Generator, label: str = PROBE
+    ) -> tuple[Surface, np.ndarray]:
+        """What the radio faces on one visit, and how its elements have drifted."""
+        look, drift = self.head(person).on_a_visit(rng), RIGS[self.radio].drift(rng)
+        if label == PLATE:
+            return plate(), drift
+        yaw = np.radians(self.degrees)
+        return look.surface(yaw, PLASTIC) if label == REPLICA else look.surface(yaw), drift
+
+    def _record(
+        self,
+        stretches: Sequence[tuple[Surface, float, np.ndarray, np.ndarray]],
+        drift: np.ndarray,
+        rng: np.random.Generator,
+    ) -> Capture:
+        rig, signals = RIGS[self.radio], []
+        for surface, distance, _, poses in stretches:
+            turns = Rotation.from_rotvec(poses[:, 3:], degrees=True).as_matrix()
+            shifts = poses[:, :3] + PIVOT - turns @ PIVOT + [0, distance, 0]
+            signal = echoes(
+                surface, turns, shifts, rig.tx, rig.rx, rig.carrier, rig.response(distance)
+            )
+            level = np.linalg.norm(signal) / signal.size**0.5
+            signals.append(signal * (drift / level))  # the same SNR at every distance
+        time = np.concatenate([time for _, _, time, _ in stretches])
+        return rig.digitise(np.concatenate(signals), time, rng)
+
+
+def simulate(scenario: Scenario, data: Path, people: int, force: bool = False) -> Iterator[Path]:
+    """Add people to the folder `data`, using every core, and yield each as they are finished."""
+    if people < 1:
+        raise EchoformError(f"cannot simulate {people} people", "Give one or more.")
+    for person in range(people):
+        refuse_existing(data / scenario.subject(person), force)
+    return map_on_cores(lambda person: scenario.write(person, data, force), range(people))
