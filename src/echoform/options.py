@@ -39,6 +39,8 @@ class ReadOptions:
         DCA1000: the number of LVDS lanes.
     iq_order
         DCA1000: whether I or Q comes first.
+    transmitters
+        SigMF: how many antennas take turns to send, if the file does not say.
     axes
         Arrays: the axes in the file's order, such as rx,subcarrier,packet.
     variable
@@ -60,6 +62,7 @@ class ReadOptions:
     config: Path | None = None
     lanes: Lanes | None = None
     iq_order: IqOrder | None = None
+    transmitters: int | None = None
     axes: str | None = None
     variable: str | None = None
     time: str | None = None
@@ -68,7 +71,7 @@ class ReadOptions:
     values: Values | None = None
 
     def __post_init__(self) -> None:
-        for name in ("carrier", "rate"):
+        for name in ("carrier", "rate", "transmitters"):
             value = getattr(self, name)
             if value is not None and not 0 < value < math.inf:
                 raise EchoformError(f"the {name} is {value}", "It has to be above zero.")

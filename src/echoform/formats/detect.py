@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from echoform.errors import EchoformError, FormatError
-from echoform.formats import arrays, dca1000, esp32, infineon, mat, npy, pcap, stored
+from echoform.formats import arrays, dca1000, esp32, infineon, mat, npy, pcap, sigmf, stored
 from echoform.formats.assemble import ParsedSource
 from echoform.formats.atheros import AtherosParser
 from echoform.formats.feitcsi import FeitCsiParser
@@ -30,7 +30,7 @@ PARSERS: dict[str, type[Parser]] = {
     )
 }
 CONTAINERS = {"hdf5": b"\x89HDF\r\n", "npy": npy.MAGIC, "npz": b"PK\x03\x04", "mat": mat.MAGIC}
-FORMATS = (*PARSERS, infineon.FORMAT, dca1000.FORMAT, *CONTAINERS)
+FORMATS = (*PARSERS, infineon.FORMAT, dca1000.FORMAT, sigmf.FORMAT, *CONTAINERS)
 _GLANCE_BYTES, _SEARCH_BYTES = 32 << 10, 4 << 20
 _PACKED = (b"\x1f\x8b\x08", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf", b"Rar!")
 
@@ -38,6 +38,8 @@ _PACKED = (b"\x1f\x8b\x08", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"7z\xbc\x
 def find_format(path: Path, options: ReadOptions) -> str:
     if path.is_dir() or (not options.axes and infineon.belongs_to_recording(path)):
         return infineon.FORMAT
+    if sigmf.belongs_to_recording(path):
+        return sigmf.FORMAT
     glance = _head(path, _GLANCE_BYTES)
     for container, magic in CONTAINERS.items():
         if glance.startswith(magic):
@@ -68,6 +70,8 @@ def open_source(path: Path, format: str, options: ReadOptions) -> Source:
     if format == infineon.FORMAT:
         return infineon.open_recording(path, options)
     head = _head(path, 128)
+    if format == sigmf.FORMAT:
+        return sigmf.open_recording(path, options)
     if format in PARSERS:
         return ParsedSource(path, lambda: PARSERS[format](options))
     if format == dca1000.FORMAT:
