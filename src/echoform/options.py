@@ -49,6 +49,8 @@ class ReadOptions:
         Arrays: the name of the variable that holds each row's time in seconds.
     rate
         Arrays: packets or frames a second, if no variable holds the times.
+    tap_rate
+        Impulse responses in arrays: taps a second, if not 1.76e9.
     subcarriers
         WiFi arrays: a named plan such as ht20, a variable, or indices such as -28..-1,1..28.
     values
@@ -67,11 +69,12 @@ class ReadOptions:
     variable: str | None = None
     time: str | None = None
     rate: float | None = None
+    tap_rate: float | None = None
     subcarriers: str | None = None
     values: Values | None = None
 
     def __post_init__(self) -> None:
-        for name in ("carrier", "rate", "transmitters"):
+        for name in ("carrier", "rate", "tap_rate", "transmitters"):
             value = getattr(self, name)
             if value is not None and not 0 < value < math.inf:
                 raise EchoformError(f"the {name} is {value}", "It has to be above zero.")

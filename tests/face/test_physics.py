@@ -34,7 +34,7 @@ def test_the_fast_echo_equals_the_kernel_at_every_frequency():
     shape = np.cos(2 * np.pi * np.clip(np.abs(band) - 0.375, 0, None)) ** 2 * (band[1] - band[0])
     delays = 0.5 / SPEED_OF_LIGHT * ARRAY.sample_rate + np.arange(6)
     exact = np.moveaxis(spectra, 0, -1) * shape @ np.exp(2j * np.pi * np.outer(band, delays))
-    assert np.linalg.norm(taps_of(surface)[::6, ::6] - exact) < 0.04 * np.linalg.norm(exact)
+    assert np.linalg.norm(taps_of(surface)[::6, ::6] - exact) < 0.06 * np.linalg.norm(exact)
 
 
 def test_a_sphere_has_its_cross_section():

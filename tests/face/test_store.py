@@ -150,3 +150,14 @@ def test_fmcw_captures_are_verified_too(tmp_path, run):
     assert own.score > np.median([other.score for other in others])
     assert all("copy" not in decision.reason for decision in (own, *others))
     assert "copy" in store.verifier("owner").verify(echoform.read(enrolment)).reason
+
+
+def test_plain_arrays_in_any_axis_order_give_the_same_template(people, tmp_path, run):
+    enrolment = take(people[8], "enrolment").read()
+    np.save(tmp_path / "face.npy", enrolment.cir.transpose(3, 2, 1, 0))
+    reading = "--axes", "tap,rx,tx,frame", "--rate", 33, "--tap-rate", 3.52e9
+    run("face", "enroll", "array", tmp_path / "face.npy", "--store", tmp_path, *reading)
+    run("face", "enroll", "take", take(people[8], "enrolment").folder, "--store", tmp_path)
+    array, own = (Store(tmp_path).template(name) for name in ("array", "take"))
+    np.testing.assert_array_equal(array.taps, own.taps)
+    assert (array.simulated, own.simulated) == (False, True)

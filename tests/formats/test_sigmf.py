@@ -21,6 +21,7 @@ def transmit(cir, length):
 def save(folder, samples, captures=None, datatype="cf32_le", **fields):
     stated = {"core:datatype": datatype, "core:num_channels": samples.shape[1]}
     stated |= {"core:sample_rate": 1.76e9, "core:version": "1.2.0", reader.TRANSMITTERS: 2}
+    stated["core:extensions"] = [{"name": "echoform", "version": "1.0.0", "optional": True}]
     captures = captures or [{"core:sample_start": 0, "core:frequency": 58.32e9}]
     meta = {"global": stated | fields, "captures": captures, "annotations": []}
     samples.tofile(folder / "take.sigmf-data")

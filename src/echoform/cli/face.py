@@ -66,7 +66,7 @@ def simulate(
     if json:
         output.print_json({"data": data, "people": folders, "simulated": True})
     else:
-        output.say(f"Simulated {people:,} people in {data}")
+        output.say(f"Simulated {people:,} {'person' if people == 1 else 'people'} in {data}")
 
 
 @app.command
@@ -221,7 +221,7 @@ def enroll(
     name
         Whose face it is.
     capture
-        An 802.11ad or FMCW capture.
+        An 802.11ad or FMCW capture, or a take's folder.
     store
         The folder of templates.
     force
@@ -231,11 +231,11 @@ def enroll(
     """
     from echoform.cli import output
     from echoform.face import Store
-    from echoform.formats import open_chosen
+    from echoform.face.people import read_capture
     from echoform.learn.takes import blaming
 
     with blaming(capture):
-        frames = Store(store).enrol(name, open_chosen(capture, reading, {}).read(), force)
+        frames = Store(store).enrol(name, read_capture(capture, reading), force)
     if json:
         result = {"name": name, "frames": len(frames), "simulated": frames.simulated}
         output.print_json(result | {"store": store})
@@ -260,7 +260,7 @@ def verify(
     name
         Who the person claims to be.
     capture
-        An 802.11ad or FMCW capture.
+        An 802.11ad or FMCW capture, or a take's folder.
     store
         The folder of templates.
     json
@@ -268,12 +268,12 @@ def verify(
     """
     from echoform.cli import output
     from echoform.face import Store
-    from echoform.formats import open_chosen
+    from echoform.face.people import read_capture
     from echoform.learn.takes import blaming
 
     verifier = Store(store).verifier(name)
     with blaming(capture):
-        decision = verifier.verify(open_chosen(capture, reading, {}).read())
+        decision = verifier.verify(read_capture(capture, reading))
     if verifier.is_among_calibration:
         output.warn(f"{name} is among the calibration's people. Calibrate again, with --force.")
     simulated = verifier.calibration.simulated

@@ -136,4 +136,4 @@ def _follows_stf(samples: np.ndarray, start: int, length: int) -> bool:
     chips = (_chips(blocks, length) * _quarter_turns(window.shape[1])).reshape(len(blocks), -1)
     gains = np.einsum("rbn,bn->br", window.reshape(len(window), *chips.shape), chips.conj())
     mean = gains.mean(0)
-    return bool(((gains @ mean.conj()).real > 0.1 * (np.abs(mean) ** 2).sum()).all())
+    return bool(((gains @ mean.conj()).real > 0.35 * (np.abs(mean) ** 2).sum()).all())

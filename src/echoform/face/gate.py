@@ -13,7 +13,7 @@ from echoform.formats.source import split_parts
 
 DEPTH = 0.24  # m
 NEAREST, FARTHEST = 0.15, 0.8  # m, where a face is looked for
-_LEAST_CONTRAST_DB = 6.0
+_LEAST_CONTRAST, _LEAST_MOVING_SHARE = 4.0, 0.01  # of power
 _SAMPLE_VALUES = 512
 
 
@@ -111,12 +111,18 @@ def _from_chirps(capture: FmcwCapture) -> tuple[np.ndarray, np.ndarray, float, f
 
 def _around_face(responses: np.ndarray, spacing: float) -> np.ndarray:
     # A living head never holds still to a millimetre; walls and leakage do.
-    moving = responses[spread(len(responses), 64)].var(0).mean((0, 1))
+    some = responses[spread(len(responses), 64)]
+    moving = some.var(0).mean((0, 1))
     count, ranges = max(round(DEPTH / spacing), 2), np.arange(len(moving)) * spacing
     is_gated = len(moving) <= count + 1
     searched = np.flatnonzero(is_gated | ((ranges >= NEAREST) & (ranges <= FARTHEST)))
     power = moving[searched]
-    if power.max(initial=0) <= max(power.min(initial=1) * 10 ** (_LEAST_CONTRAST_DB / 10), 1e-10):
+    near = np.abs(searched - searched[power.argmax()]) <= count / 2 if power.size else searched
+    # A still reflector also trembles, by a tiny share of its strength.
+    least = (
+        _LEAST_MOVING_SHARE * (np.abs(some.mean(0)[..., searched[near]]) ** 2).mean((0, 1)).sum()
+    )
+    if power[near].sum() <= least or power.max() <= _LEAST_CONTRAST * power.min():
         where = "in the gate" if is_gated else f"between {NEAREST:g} and {FARTHEST:g} m"
         raise EchoformError(
             f"there is no face {where}: no moving echo stands out",
@@ -124,7 +130,6 @@ def _around_face(responses: np.ndarray, spacing: float) -> np.ndarray:
         )
     if is_gated:
         return responses
-    near = np.abs(searched - searched[power.argmax()]) <= count / 2
     centre = np.average(searched[near], weights=power[near])
     # Leakage is kept out of the interpolation, whose tails are long.
     kept = np.flatnonzero(np.abs(np.arange(len(moving)) - centre) <= count)

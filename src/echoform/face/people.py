@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from echoform.capture import Capture
 from echoform.errors import EchoformError, MismatchError
 from echoform.face.gate import Frames, gate
 from echoform.formats import open_chosen
@@ -58,10 +59,16 @@ class _Source:
 
     def read(self, take: Take, least_frames: int) -> Frames:
         with blaming(take.folder):
-            frames = gate(open_chosen(take.capture_path, self.options, {}).read(), least_frames)
+            frames = gate(read_capture(take.capture_path, self.options), least_frames)
             self.first = self.first or (frames.radio, frames.simulated, str(take.folder))
             frames.require_like(*self.first)
         return frames
+
+
+def read_capture(path: Path, options: ReadOptions) -> Capture:
+    """From a capture's own path, or from its take's folder."""
+    path = Take.open(path).capture_path if (path / INFO_NAME).exists() else path
+    return open_chosen(path, options, {}).read()
 
 
 def find_people(data: Path, options: ReadOptions = _AS_RECORDED) -> list[Person]:

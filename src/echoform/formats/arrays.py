@@ -211,7 +211,9 @@ def _builder(
     kind: type[Capture], row_shape: list[int], arrays: Mapping[str, Array], options: ReadOptions
 ) -> Callable[..., Capture]:
     if kind is CirCapture:
-        cir_radio = CirRadio(options.carrier or CirRadio.carrier)
+        cir_radio = CirRadio(
+            options.carrier or CirRadio.carrier, options.tap_rate or CirRadio.sample_rate
+        )
         return lambda cir, time, finite, **rest: CirCapture(cir, time, cir_radio, **rest)
     if kind is FmcwCapture:
         if options.config is None:

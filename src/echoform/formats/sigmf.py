@@ -72,7 +72,7 @@ def open_recording(path: Path, options: ReadOptions) -> SlicedSource:
             "Check the recording's level, its datatype and the order of I and Q.",
         )
     turns = np.reshape(packets[: frames * transmitters], (frames, transmitters))
-    _require_even_turns(turns)
+    _require_even_turns(turns, bool(spare))
     segment = np.maximum(np.searchsorted(bounds, turns[:, 0], "right") - 1, 0)
     time = clocks[segment] + (turns[:, 0] - bounds[segment]) / rate
     time = np.arange(frames) / options.rate if options.rate else time - time[0]
@@ -128,10 +128,12 @@ def _segment_clocks(segments: list[dict[str, Any]], running: np.ndarray) -> np.n
     return (stamps - stamps[0]) / np.timedelta64(1, "s")
 
 
-def _require_even_turns(turns: np.ndarray) -> None:
+def _require_even_turns(turns: np.ndarray, has_spare: bool) -> None:
     """After a lost packet, every later one would be given to the wrong transmitter."""
-    gaps = np.diff(turns)
-    if gaps.size and gaps.max() > 1.5 * gaps.min():
+    within, between = np.diff(turns), turns[1:, 0] - turns[:-1, -1]
+    # Frames may come when they like, unless a packet is left over as well.
+    suspects = (within, between) if has_spare else (within,)
+    if any(gaps.size and gaps.max() > 1.5 * gaps.min() for gaps in suspects):
         raise FormatError(
             f"its packets do not come in even runs of {turns.shape[1]}",
             "One may be lost. Check --transmitters, or record again.",

@@ -22,7 +22,7 @@ INFO_NAME = "take.toml"
 LABEL_NAMES = ("labels.json", "labels.h5")
 # Files that people keep beside a capture.
 _NOT_CAPTURES = {".toml", ".md", ".png", ".jpg", ".jpeg", ".gif", ".html", ".json", ".db", ".ini"}
-_NOT_CAPTURES |= {".mp4", ".mov", ".avi", ".mkv", ".webm", ".bak", ".pdf"}
+_NOT_CAPTURES |= {".mp4", ".mov", ".avi", ".mkv", ".webm", ".bak", ".pdf", ".sigmf-data"}
 
 Point = tuple[float, float, float]
 Name = Annotated[str, AfterValidator(lambda name: unicodedata.normalize("NFC", name.strip()))]
