@@ -29,7 +29,7 @@ def report(name, work):
     print(f"{name}: {1e3 * min(spans[1:]):.1f} ms", flush=True)
 
 
-def main(folder):
+def verifier_speed(folder):
     # The number of people in a calibration does not change its size.
     scenario, store = Scenario(9000, visits=1, bursts="none"), Store(folder / "store")
     list(simulate(scenario, folder / "data", 4))
@@ -45,6 +45,8 @@ def main(folder):
     verifier = store.verifier("owner")
     report("Verify", lambda: verifier.verify(probe))
 
+
+def correlator_speed():
     received = np.tile(golay.preamble(256)[17 * 256 :], (32, 1))
     matched = received[:1, 8 * 256 - 1 :: -1].conj()
     report(
@@ -57,4 +59,5 @@ def main(folder):
 
 if __name__ == "__main__":
     with TemporaryDirectory() as scratch:
-        main(Path(scratch))
+        verifier_speed(Path(scratch))
+    correlator_speed()

@@ -96,7 +96,14 @@ def impulse_response(samples: np.ndarray, start: int, length: int = 128) -> np.n
             f"samples {start:,} to {stop:,} are needed, and there are {samples.shape[-1]:,}",
             "Give the whole preamble.",
         )
-    return _match_cef(samples[..., start:stop], length)
+    # Adding up the blocks of each sequence first leaves two short windows to correlate.
+    width = 2 * length - 1
+    windows = np.zeros((2, *samples.shape[:-1], width), np.result_type(samples, np.complex64))
+    for block, (sign, which) in enumerate(_GU_GV):
+        add = np.add if sign > 0 else np.subtract
+        add(windows[which], samples[..., start + block * length :][..., :width], out=windows[which])
+    with_a, with_b = correlate(windows * _quarter_turns(width).conj(), length)
+    return (with_a[0] + with_b[1]) * (_quarter_turns(length) / (len(_GU_GV) * length))
 
 
 def find_packets(samples: np.ndarray, length: int = 128) -> np.ndarray:
