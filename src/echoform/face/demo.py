@@ -7,7 +7,6 @@ from typing import Any
 
 from echoform.face import pictures, tables
 from echoform.face.evaluate import evaluate, split_people
-from echoform.face.metrics import people_needed
 from echoform.face.people import ENROLMENT, PLATE, PROBE, REPLICA, find_people
 from echoform.face.simulate import Scenario, simulate
 from echoform.face.store import Decision, Store
@@ -15,7 +14,7 @@ from echoform.files import refuse_existing, writing
 from echoform.view.report import Section, Table
 
 REPORT_NAME = "face.html"
-_FMR = 0.02  # a lower rate needs more people than a demo should wait for
+_OTHERS, _FMR = 12, 0.1  # a lower rate needs more people than a demo should wait for
 _STRANGERS = 4
 
 
@@ -36,7 +35,7 @@ class Demo:
 def demo(out: Path, seed: int = 1, force: bool = False) -> Demo:
     """Leave a report in the folder `out`. The store and the takes are temporary."""
     refuse_existing(out / REPORT_NAME, force)
-    scenario, owner = Scenario(seed, bursts="none"), people_needed(_FMR)
+    scenario, owner = Scenario(seed, bursts="none"), _OTHERS
     with TemporaryDirectory() as folder:
         data, store = Path(folder, "takes"), Store(Path(folder, "store"))
         list(simulate(scenario, data, 2 * owner))
@@ -63,7 +62,8 @@ def demo(out: Path, seed: int = 1, force: bool = False) -> Demo:
     shown = Demo(attempts, tables.as_json(evaluation))
     story = (
         f"A radio with 32 x 32 antennas is 30 cm from the nose. {owner} other people set the "
-        f"threshold to {verifier.calibration.threshold:.2f}. The owner enrols by drawing a spiral "
+        f"threshold to {verifier.calibration.threshold:.2f}, for {_FMR:.0%} false matches. "
+        "The owner enrols by drawing a spiral "
         "with the nose for 10 s, and each try is one circle of 2 s. A copy of the enrolment is "
         "rejected whatever it scores. The verifier sees shape, not material."
     )
