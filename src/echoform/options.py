@@ -39,6 +39,8 @@ class ReadOptions:
         DCA1000: the number of LVDS lanes.
     iq_order
         DCA1000: whether I or Q comes first.
+    transmitters
+        SigMF: how many antennas take turns to send, if the file does not say.
     axes
         Arrays: the axes in the file's order, such as rx,subcarrier,packet.
     variable
@@ -47,6 +49,8 @@ class ReadOptions:
         Arrays: the name of the variable that holds each row's time in seconds.
     rate
         Arrays: packets or frames a second, if no variable holds the times.
+    tap_rate
+        Impulse responses in arrays: taps a second, if not 1.76e9.
     subcarriers
         WiFi arrays: a named plan such as ht20, a variable, or indices such as -28..-1,1..28.
     values
@@ -60,15 +64,17 @@ class ReadOptions:
     config: Path | None = None
     lanes: Lanes | None = None
     iq_order: IqOrder | None = None
+    transmitters: int | None = None
     axes: str | None = None
     variable: str | None = None
     time: str | None = None
     rate: float | None = None
+    tap_rate: float | None = None
     subcarriers: str | None = None
     values: Values | None = None
 
     def __post_init__(self) -> None:
-        for name in ("carrier", "rate"):
+        for name in ("carrier", "rate", "tap_rate", "transmitters"):
             value = getattr(self, name)
             if value is not None and not 0 < value < math.inf:
                 raise EchoformError(f"the {name} is {value}", "It has to be above zero.")
