@@ -1,12 +1,13 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from echoform import EchoformError
-from echoform.face.evaluate import new_visit, same_burst, split_bursts
+from echoform.face.evaluate import evaluate, new_visit, same_burst, split_bursts
 from echoform.face.people import find_people, require_return_visits
 
 
@@ -33,6 +34,11 @@ def test_the_autoencoder_knows_its_own_burst_better_than_a_new_visit(people):
     assert ratios[0] > max(ratios[1], 2)
 
 
+def test_nobody_is_both_calibrated_and_tested_on(people):
+    with pytest.raises(EchoformError, match="twin have the same enrolment"):
+        evaluate([*people[:7], replace(people[0], name="twin")])
+
+
 def test_no_frame_is_both_trained_and_tested_on(people):
     trained, tested = split_bursts(people[0])
     assert (len(trained), len(tested)) == (180, 20)
@@ -44,6 +50,7 @@ def test_no_frame_is_both_trained_and_tested_on(people):
     [
         ('label = "probe"', "who was recorded"),
         ('subject = "b"', "0 probes"),
+        ('subject = "A"', "name alike"),
         ('subject = "a"\nvisit = 1', "new visit"),
     ],
 )

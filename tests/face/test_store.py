@@ -39,11 +39,13 @@ def test_the_owner_exits_with_0_and_a_stranger_with_1(store, people, capsys):
     [
         (with_cir(np.zeros_like), "all zero"),
         (with_cir(lambda cir: np.where(cir == cir[3, 4, 5, 2], np.nan, cir)), "NaN"),
+        (with_cir(lambda cir: cir * 1e-36), "scale"),
         (with_cir(noise), "no face"),
         (with_cir(lambda cir: cir[0] + noise(cir)), "no face"),
         (with_cir(lambda cir: cir[np.arange(len(cir)) % 3]), "only 3"),
         (with_cir(lambda cir: cir[:, :10, :10]), "another radio"),
         (lambda capture: capture.take(slice(12)), "12 frames"),
+        (lambda capture: capture.take(np.r_[0:33, [5] * 360]), "frames differ"),
         (lambda capture: replace(capture, radio=CirRadio(58.32e9, 3.52e9)), "carrier"),
         (lambda capture: replace(capture, simulated=False), "it is real"),
         (lambda capture: Scenario(radio="fmcw").probe(0, 2), "another radio"),
@@ -117,7 +119,45 @@ def test_other_versions_and_damage_are_refused(store, monkeypatch):
     (store.folder / "owner.template").write_bytes(b"cut")
     with pytest.raises(EchoformError, match="Enrol again"):
         store.verifier("owner")
-    assert store.forget("owner") == [store.folder / "owner.template"]
+    assert store.forget("owner") == [store.folder / "owner.template", store.calibration_path]
+
+
+@pytest.mark.parametrize(
+    "damage", [{"threshold": None}, {"threshold": "1"}, {"probe_frames": "x"}, {"people": None}]
+)
+def test_a_calibration_with_damaged_settings_cannot_judge(store, people, run, damage):
+    file = ModelFile.read(store.calibration_path, "face")
+    file.card.settings.update(damage)
+    file.write(store.calibration_path)
+    arguments = "owner", take(people[8]).folder, "--store", store.folder
+    assert "Calibrate again" in run("face", "verify", *arguments, status=2)
+
+
+@pytest.mark.parametrize("name", ["--help", "-h", "--version"])
+def test_a_name_after_two_dashes_is_never_an_option(store, people, run, name):
+    arguments = "--store", store.folder, "--", name, take(people[8]).folder
+    assert "cannot be a name" in run("face", "verify", *arguments, status=2)
+
+
+def test_a_store_under_an_unknown_home_is_refused(run):
+    assert "no such home" in run("face", "verify", "a", "b", "--store", "~no-one/faces", status=2)
+
+
+def test_names_that_differ_only_in_case_are_one_person(store, people):
+    with pytest.raises(EchoformError, match="owner is enrolled already"):
+        store.enrol("Owner", take(people[9], "enrolment").read())
+    assert store.forget("OWNER") == [store.folder / "owner.template"]
+    assert store.forget(people[0].name.upper()) == [store.calibration_path]
+
+
+def test_enrolling_again_does_not_hide_a_person_in_the_calibration(store, people):
+    enrolment = take(people[0], "enrolment").read()
+    for start in range(3):
+        store.enrol("alias", enrolment.take(slice(start, None)), force=True)
+    assert store.verifier("alias").is_among_calibration
+    with pytest.raises(EchoformError, match="the 7 given"):
+        store.calibrate(people[:8], force=True)
+    assert store.calibration_path in store.forget("alias")
 
 
 def test_forgetting_removes_drafts_and_a_calibration_that_knew_the_person(store, people, run):

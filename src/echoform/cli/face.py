@@ -332,7 +332,7 @@ def forget(name: str, /, *, store: Path = STORE, json: bool = False) -> None:
     output.say("\n".join(f"Deleted {path}" for path in deleted))
     if opened.calibration_path in deleted:
         output.say(
-            "The calibration learnt from this person too. Calibrate again, without their takes."
+            "The calibration may have learnt from them. Calibrate again, without their takes."
         )
 
 

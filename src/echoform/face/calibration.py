@@ -1,6 +1,7 @@
 """What the default verifier learns from other people: its matcher and its threshold."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +10,14 @@ import numpy as np
 from echoform.errors import EchoformError
 from echoform.face.matcher import Matcher
 from echoform.face.metrics import people_needed, supported_rate
-from echoform.face.people import ENROLMENT, PROBE, Person, require_return_visits, takes_of
+from echoform.face.people import (
+    PROBE,
+    Person,
+    distinct_enrolments,
+    folded,
+    require_return_visits,
+    takes_of,
+)
 
 DEFAULT_FMR = 0.01
 
@@ -25,8 +33,18 @@ class Calibration:
     simulated: bool
     people: dict[str, str]  # the fingerprint of each one's enrolment, by name
 
-    def knows(self, name: str, fingerprint: str | None) -> bool:
-        return name in self.people or fingerprint in self.people.values()
+    def __post_init__(self) -> None:
+        if not (
+            math.isfinite(self.threshold)
+            and self.probe_frames > 0
+            and isinstance(self.people, dict)
+        ):
+            raise ValueError("the threshold, the probes' length or the people are unusable")
+
+    def knows(self, name: str, fingerprints: Iterable[str]) -> bool:
+        return folded(name) in map(folded, self.people) or any(
+            fingerprint in self.people.values() for fingerprint in fingerprints
+        )
 
 
 def require_rate(fmr: float) -> None:
@@ -46,9 +64,7 @@ def calibrate(people: Sequence[Person], fmr: float = DEFAULT_FMR) -> Calibration
             f"Record more people{offer}.",
         )
     require_return_visits(people)
-    fingerprints = {person.name: person.read(ENROLMENT).fingerprint for person in people}
-    if len(set(fingerprints.values())) < len(people):
-        raise EchoformError("two people have the same enrolment", "Remove the copy.")
+    fingerprints = distinct_enrolments(people)
     (matcher, trials), first = Matcher.learn(people), people[0].read(PROBE)
     threshold = trials.safe_threshold(fmr)
     return Calibration(

@@ -17,6 +17,7 @@ from echoform.face.people import (
     ENROLMENT,
     PROBE,
     Person,
+    distinct_enrolments,
     require_return_visits,
     takes_of,
 )
@@ -96,6 +97,8 @@ def evaluate(
     """Test the default verifier, or `autoencoder`, on the second half of the people."""
     require_rate(fmr)
     others, tested = split_people(people)
+    # One person under two names would be calibrated and tested on, or be their own impostor.
+    distinct_enrolments([person for person in people if person.count(ENROLMENT)])
     fmr, scorer, threshold = max(fmr, supported_rate(len(others))), autoencoder, None
     if scorer is None:
         calibration = calibrate(others, fmr)

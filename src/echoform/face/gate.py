@@ -15,6 +15,7 @@ DEPTH = 0.24  # m
 NEAREST, FARTHEST = 0.15, 0.8  # m, where a face is looked for
 _LEAST_CONTRAST, _LEAST_MOVING_SHARE = 4.0, 0.01  # of power
 _SAMPLE_VALUES = 512
+_LEAST_PEAK, _MOST_PEAK = 1e-20, 1e30  # beyond them, frames cannot be scaled to one
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,9 @@ def gate(capture: Capture, least_frames: int = 2) -> Frames:
     if not peaks.all():
         cause = f"{(peaks == 0).sum():,} of its {len(capture):,} frames are all zero"
         raise EchoformError(cause, "Check the radio, and record again.")
+    if not _LEAST_PEAK <= peaks.min() <= peaks.max() <= _MOST_PEAK:
+        cause = f"its frames peak between {peaks.min():.2g} and {peaks.max():.2g}"
+        raise EchoformError(cause, "No radio gives such numbers. Check their type and scale.")
     responses = (responses * (1 / peaks.max())).astype(np.complex64, copy=False)
     noisy = noisy.reshape(len(capture), -1)
     excerpt = unit(noisy[:, spread(noisy.shape[1], _SAMPLE_VALUES)].astype(complex))

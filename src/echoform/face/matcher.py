@@ -18,7 +18,7 @@ from echoform.face.metrics import Trials
 from echoform.face.people import ENROLMENT, PROBE, Person, takes_of
 from echoform.face.projection import Projection
 
-_MOST_ENROLMENT_FRAMES, _MOST_PROBE_FRAMES = 400, 33
+_MOST_ENROLMENT_FRAMES, MOST_PROBE_FRAMES = 400, 33
 _SEARCH_FRAMES = 6  # of a probe, to find the head's shift with
 _PEOPLE_FOR_PROJECTION = 60
 _SHIFTS_LEARNT_FROM = 6
@@ -82,7 +82,7 @@ class Matcher:
             (person.read(PROBE) for person in sample), people[0].virtual_antennas
         )
         owners, takes = takes_of(people, PROBE)
-        probes = [Signature.of(projection(frames, _MOST_PROBE_FRAMES)) for frames in takes]
+        probes = [Signature.of(projection(frames, MOST_PROBE_FRAMES)) for frames in takes]
         rng, enrolled, examples = np.random.default_rng(0), [], []
         for index, frames in enumerate(takes_of(people, ENROLMENT)[1]):
             shifts = np.r_[0, rng.integers(len(projection.shifts), size=_SHIFTS_LEARNT_FROM)]
@@ -125,7 +125,7 @@ class Matcher:
         return Signature.of(self.projection(frames, _MOST_ENROLMENT_FRAMES, slice(1)))
 
     def probe(self, frames: Frames) -> Signature:
-        return Signature.of(self.projection(frames, _MOST_PROBE_FRAMES))
+        return Signature.of(self.projection(frames, MOST_PROBE_FRAMES))
 
     def glint_scores(
         self, probes: Sequence[Signature], enrolled: Sequence[Signature]

@@ -1,5 +1,6 @@
 """A data set as people, each with an enrolment and later takes."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -65,6 +66,11 @@ class _Source:
         return frames
 
 
+def folded(name: str) -> str:
+    """The same for names that differ only in case or Unicode form."""
+    return unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", name).casefold())
+
+
 def read_capture(path: Path, options: ReadOptions) -> Capture:
     """From a capture's own path, or from its take's folder."""
     path = Take.open(path).capture_path if (path / INFO_NAME).exists() else path
@@ -74,12 +80,19 @@ def read_capture(path: Path, options: ReadOptions) -> Capture:
 def find_people(data: Path, options: ReadOptions = _AS_RECORDED) -> list[Person]:
     """Everyone in the folder of takes `data`, in the order of their names."""
     found: dict[str, dict[str, list[Take]]] = defaultdict(dict)
+    spellings: dict[str, str] = {}
     for take in find_takes(data):
         if not take.info.subject:
             remedy = f'Add subject = "NAME" to its {INFO_NAME}.'
             raise EchoformError("it does not say who was recorded", remedy, take.folder)
+        name = take.info.subject
+        if (first := spellings.setdefault(folded(name), name)) != name:
+            remedy = "Spell one person's name alike in every take, and give others their own."
+            raise EchoformError(
+                f"its subject is {name}, and another's {first}", remedy, take.folder
+            )
         label = (take.info.label or PROBE).strip().lower().replace("enrollment", ENROLMENT)
-        found[take.info.subject.strip()].setdefault(label, []).append(take)
+        found[name].setdefault(label, []).append(take)
     source = _Source(options)
     return [Person(name, takes, source) for name, takes in sorted(found.items())]
 
@@ -88,6 +101,17 @@ def takes_of(people: Sequence[Person], label: str) -> tuple[np.ndarray, Iterator
     """The owner of each take with this label, and the takes, read one at a time."""
     listed = [(at, i) for at, person in enumerate(people) for i in range(person.count(label))]
     return np.array([at for at, _ in listed], int), (people[at].read(label, i) for at, i in listed)
+
+
+def distinct_enrolments(people: Sequence[Person]) -> dict[str, str]:
+    """The fingerprint of each one's enrolment, by name, if no two are the same."""
+    names: dict[str, str] = {}
+    for person in people:
+        first = names.setdefault(person.read(ENROLMENT).fingerprint, person.name)
+        if first != person.name:
+            cause = f"{first} and {person.name} have the same enrolment"
+            raise EchoformError(cause, "Remove the copy.")
+    return {name: fingerprint for fingerprint, name in names.items()}
 
 
 def require_return_visits(people: Sequence[Person]) -> None:

@@ -14,12 +14,13 @@ from echoform.capture import Capture
 from echoform.errors import EchoformError, FormatError
 from echoform.face.calibration import DEFAULT_FMR, Calibration, calibrate
 from echoform.face.gate import Frames, gate, spread
-from echoform.face.matcher import Matcher
+from echoform.face.matcher import MOST_PROBE_FRAMES, Matcher
 from echoform.face.people import (
     ENROLMENT,
     LEAST_ENROLMENT_FRAMES,
     LEAST_PROBE_FRAMES,
     Person,
+    folded,
     require_return_visits,
 )
 from echoform.files import writing
@@ -30,7 +31,7 @@ VERSION = 1  # of the arrays and settings in a template or a calibration
 _NAME = re.compile(r"\w([\w .'@+-]{0,58}[\w.])?")
 _SUFFIX = ".template"
 _COPY = 0.999  # squared correlation; two recordings differ by their noise at least
-_MOST_COMPARED = 400  # frames of a probe
+_MOST_COMPARED = 400  # frames of an enrolment
 
 
 @dataclass(frozen=True)
@@ -45,10 +46,10 @@ def _repeats(frames: np.ndarray, others: np.ndarray) -> np.ndarray:
     return np.abs(frames @ others.conj().T) ** 2 > _COPY
 
 
-def _distinct(capture: Capture, least_frames: int) -> Frames:
+def _distinct(capture: Capture, least_frames: int, compared: int = _MOST_COMPARED) -> Frames:
     """The gated frames, if enough of them are not repeats."""
     frames = gate(capture, least_frames)
-    excerpt = frames.excerpt[spread(len(frames), _MOST_COMPARED)]
+    excerpt = frames.excerpt[spread(len(frames), compared)]
     distinct = int((~np.tril(_repeats(excerpt, excerpt), -1).any(1)).sum())
     if distinct < least_frames:
         cause = f"only {distinct} of its frames differ, and at least {least_frames} have to"
@@ -59,21 +60,20 @@ def _distinct(capture: Capture, least_frames: int) -> Frames:
 class Verifier:
     """One person's template, loaded."""
 
-    def __init__(self, name: str, template: Frames, calibration: Calibration):
+    def __init__(
+        self, name: str, template: Frames, calibration: Calibration, replaced: Sequence[str] = ()
+    ):
         template.require_like(calibration.radio, calibration.simulated, "the calibration")
         self.name, self.calibration, self._template = name, calibration, template
         self._enrolled = calibration.matcher.enrolment(template)
-
-    @property
-    def is_among_calibration(self) -> bool:
-        return self.calibration.knows(self.name, self._template.fingerprint)
+        self.is_among_calibration = calibration.knows(name, [template.fingerprint, *replaced])
 
     def verify(self, capture: Capture) -> Decision:
         """Raises an `EchoformError` for a capture that cannot be judged."""
         calibration, matcher = self.calibration, self.calibration.matcher
         # Impostors are luckier with fewer frames than the threshold was set on.
         least = max(LEAST_PROBE_FRAMES, min(calibration.probe_frames * 3 // 4, 30))
-        frames = _distinct(capture, least)
+        frames = _distinct(capture, least, MOST_PROBE_FRAMES)  # the frames that are scored
         frames.require_like(calibration.radio, calibration.simulated, "the calibration")
         score = float(matcher.compare([matcher.probe(frames)], [self._enrolled])[0, 0])
         threshold = calibration.threshold
@@ -86,7 +86,10 @@ class Verifier:
 
 class Store:
     def __init__(self, folder: str | Path):
-        self.folder = Path(folder).expanduser()
+        try:
+            self.folder = Path(folder).expanduser()
+        except RuntimeError:
+            raise EchoformError("there is no such home", "Give the full path.", folder) from None
         self.calibration_path = self.folder / "calibration.safetensors"
 
     def names(self) -> list[str]:
@@ -101,7 +104,10 @@ class Store:
         if (calibration := self.calibration()) is not None:
             frames.require_like(calibration.radio, calibration.simulated, "the store's calibration")
         arrays = {"taps": frames.taps, "excerpt": frames.excerpt}
-        self._write(path, "template", frames, {"fingerprint": frames.fingerprint}, arrays, force)
+        # The calibration may have learnt from an enrolment that this one replaces.
+        replaced = sorted(set(self._fingerprints(name)) - {frames.fingerprint})
+        settings = {"fingerprint": frames.fingerprint, "replaced": replaced}
+        self._write(path, "template", frames, settings, arrays, force)
         return frames
 
     def template(self, name: str) -> Frames:
@@ -123,12 +129,15 @@ class Store:
             remedy = "Add --force to replace the calibration."
             raise EchoformError("it is calibrated already", remedy, self.folder)
         require_return_visits(people)
-        names = self.names()
-        if enrolled := {self.template(name).fingerprint for name in names}:
+        names = set(map(folded, self.names()))
+        enrolled = {self.template(name).fingerprint for name in self.names()}
+        enrolled.update(*map(self._fingerprints, self.names()))
+        if enrolled:
             people = [
                 person
                 for person in people
-                if person.name not in names and person.read(ENROLMENT).fingerprint not in enrolled
+                if folded(person.name) not in names
+                and person.read(ENROLMENT).fingerprint not in enrolled
             ]
         made = calibrate(people, fmr)
         settings = {key: vars(made)[key] for key in ("threshold", "fmr", "fnmr", "probe_frames")}
@@ -150,20 +159,19 @@ class Store:
             remedy = "Run `echoform face calibrate` on recordings of other people."
             raise EchoformError("it has no calibration, so nobody is accepted", remedy, self.folder)
         try:
-            return Verifier(self._path(name).stem, template, calibration)
+            return Verifier(self._path(name).stem, template, calibration, self._fingerprints(name))
         except EchoformError as error:
             error.path = self._path(name)
             raise
 
     def forget(self, name: str) -> list[Path]:
         """Delete the template, and the calibration too if it learnt from this person."""
-        path, fingerprint = self._path(name), None
-        with suppress(EchoformError):  # a damaged template has to go as well
-            fingerprint = self.template(name).fingerprint
+        path, fingerprints = self._path(name), self._fingerprints(name)
         doomed = [path]
+        is_damaged = path.exists() and not fingerprints  # so they may be among its people
         try:
             calibration = self.calibration()
-            if calibration and calibration.knows(path.stem, fingerprint):
+            if calibration and (is_damaged or calibration.knows(path.stem, fingerprints)):
                 doomed.append(self.calibration_path)
         except FormatError:  # nobody can tell whom it learnt from
             doomed += [self.calibration_path] * path.exists()
@@ -171,14 +179,22 @@ class Store:
         doomed += [
             draft
             for draft in self.folder.glob(".draft-*")
-            if draft.name.split("-", 2)[-1] in (path.name, self.calibration_path.name)
+            if folded(draft.name.split("-", 2)[-1])
+            in (folded(path.name), self.calibration_path.name)
         ]
         doomed = [file for file in doomed if file.exists()]
         if not doomed:
             raise EchoformError(f"it holds nothing of {path.stem}", "Check the name.", self.folder)
-        for file in doomed:
+        for file in reversed(doomed):  # the template last, since it tells what else has to go
             file.unlink()
         return doomed
+
+    def _fingerprints(self, name: str) -> list[str]:
+        """Of the person's enrolment and those it replaced; none if there is no whole template."""
+        path = self._path(name)
+        with suppress(FormatError, FileNotFoundError), _reading(path, "template", "") as (card, _):
+            return [card.settings["fingerprint"], *card.settings.get("replaced", ())]
+        return []
 
     def _path(self, name: str) -> Path:
         name = unicodedata.normalize("NFC", name)
@@ -189,6 +205,9 @@ class Store:
                 f"{name!r} cannot be a name",
                 "Use up to 60 letters, digits, spaces and _.'@+-, with a letter or digit first.",
             )
+        # Some file systems ignore case, so every store does.
+        if name not in (names := self.names()):
+            name = next((known for known in names if folded(known) == folded(name)), name)
         return self.folder / f"{name}{_SUFFIX}"
 
     def _write(
