@@ -20,6 +20,7 @@ UNVALIDATED = (
     "What it draws may mean nothing."
 )
 LEGEND = (
+    "The signal is dark while nothing moves. "
     "Colours are the 24 body parts, their checks show U and V, and white lines join the "
     "keypoints. The number is the model's score."
 )
