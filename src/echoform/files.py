@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -16,6 +16,23 @@ def refuse_existing(path: Path, force: bool) -> None:
         raise EchoformError("it is not a folder that can be written to", "Choose another.", folder)
     if path.exists() and not force:
         raise EchoformError("it exists already", "Choose another name, or add --force.", path)
+
+
+def check_output(
+    path: Path,
+    force: bool,
+    suffixes: Sequence[str],
+    remedy: str,
+    cause: str = "it cannot be written",
+) -> None:
+    """`refuse_existing`, for a file whose suffix names its format."""
+    if path.suffix.lower() not in suffixes or path.is_dir():
+        raise EchoformError(cause, remedy, path)
+    refuse_existing(path, force)
+
+
+def check_report(path: Path, force: bool) -> None:
+    check_output(path, force, (".html", ".htm"), "Name a .html file.", "the report is a web page")
 
 
 @contextmanager

@@ -1,13 +1,13 @@
 """`echoform face`."""
 
 from dataclasses import asdict
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Literal
 
 from cyclopts import App
 
 from echoform.cli.arguments import DEFAULT_READING, Reading
+from echoform.cli.extras import require_training
 from echoform.errors import EchoformError
 
 REJECTED = 1
@@ -114,18 +114,14 @@ def evaluate(
     from echoform.face import tables
     from echoform.face.evaluate import evaluate, split_people
     from echoform.face.people import find_people
-    from echoform.files import refuse_existing, writing
+    from echoform.files import check_report, writing
     from echoform.learn.takes import blaming
 
     if report:
-        if report.suffix.lower() not in (".html", ".htm") or report.is_dir():
-            raise EchoformError("the report is a web page", "Name a .html file.", report)
-        refuse_existing(report, force)
+        check_report(report, force)
     autoencoder = None
     if verifier == "autoencoder":
-        if not all(map(find_spec, ("torch", "accelerate"))):
-            remedy = 'Install the extra "train": in the checkout, run pip install ".[train]".'
-            raise EchoformError("the autoencoder needs PyTorch", remedy)
+        require_training("the autoencoder")
         from echoform.face.autoencoder import Autoencoder
 
         autoencoder = Autoencoder(layers, width, antennas)

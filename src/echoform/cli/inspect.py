@@ -29,17 +29,14 @@ def inspect(
         Print one JSON object.
     """
     from echoform.cli import output
-    from echoform.errors import EchoformError
-    from echoform.files import refuse_existing, writing
+    from echoform.files import check_report, writing
     from echoform.formats import open_chosen
     from echoform.inspection.facts import as_json, as_rows
     from echoform.inspection.problems import find_problems
     from echoform.inspection.summary import Summary
 
     if report:
-        if report.suffix.lower() not in (".html", ".htm") or report.is_dir():
-            raise EchoformError("the report is a web page", "Name a .html file.", report)
-        refuse_existing(report, force)
+        check_report(report, force)
     with output.progress() as progress:
         task = progress.add_task("Reading", total=None)
         source = open_chosen(capture, reading, vars(choice))

@@ -1,13 +1,13 @@
 """`echoform pose`."""
 
 import re
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import App, Parameter, validators
 
 from echoform.cli.arguments import ALL_PACKETS, DEFAULT_READING, Choosing, Reading
+from echoform.cli.extras import require_training
 from echoform.errors import EchoformError
 
 if TYPE_CHECKING:
@@ -133,9 +133,7 @@ def train(
     from echoform.learn.budget import Budget, Status
 
     budget = Budget(minutes, steps)
-    if not all(map(find_spec, ("torch", "accelerate", "onnx"))):
-        remedy = 'Install the extra "train": in the checkout, run pip install ".[train]".'
-        raise EchoformError("training needs PyTorch", remedy)
+    require_training("training", "onnx")
     from echoform.pose.evaluate import evaluate_takes
     from echoform.pose.model import PoseModel
     from echoform.pose.train import train

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from echoform import files
 from echoform.capture import Capture
 from echoform.errors import EchoformError, FormatError
-from echoform.files import refuse_existing, writing
 from echoform.formats import detect, mat, npy
 from echoform.formats.selection import select
 from echoform.formats.source import Source
@@ -44,14 +44,12 @@ def write(capture: Capture | Source, path: str | PathLike[str], force: bool = Fa
     path = Path(path)
     check_output(path, force)
     writer = {".npz": npy.write_npz, ".mat": mat.write_mat}.get(path.suffix.lower(), hdf5.write)
-    with writing(path, force) as draft:
+    with files.writing(path, force) as draft:
         writer(capture, draft)
 
 
 def check_output(path: Path, force: bool) -> None:
-    if path.suffix.lower() not in OUTPUT_SUFFIXES or path.is_dir():
-        raise EchoformError("it cannot be written", "Name a .h5, .npz or .mat file.", path)
-    refuse_existing(path, force)
+    files.check_output(path, force, OUTPUT_SUFFIXES, "Name a .h5, .npz or .mat file.")
 
 
 class CaptureFile(Source):

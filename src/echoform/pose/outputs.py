@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from echoform.errors import EchoformError
-from echoform.files import refuse_existing, writing
+from echoform import files
 from echoform.pose import coco
 from echoform.pose.features import FRAME_RATE
 from echoform.pose.model import Prediction
@@ -27,9 +26,7 @@ LEGEND = (
 
 
 def check_output(path: Path, force: bool) -> None:
-    if path.suffix.lower() not in (".json", ".gif", ".html") or path.is_dir():
-        raise EchoformError("it cannot be written", "Name a .json, .gif or .html file.", path)
-    refuse_existing(path, force)
+    files.check_output(path, force, (".json", ".gif", ".html"), "Name a .json, .gif or .html file.")
 
 
 def write(prediction: Prediction, paths: Iterable[Path], title: str, force: bool = False) -> None:
@@ -37,7 +34,7 @@ def write(prediction: Prediction, paths: Iterable[Path], title: str, force: bool
     gif = b""
     for path in paths:
         check_output(path, force)
-        with writing(path, force) as draft:
+        with files.writing(path, force) as draft:
             if path.suffix.lower() == ".json":
                 _write_array(draft, results(prediction))
                 continue
