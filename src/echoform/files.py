@@ -1,6 +1,7 @@
 """Writing files so that they appear whole or not at all."""
 
 import os
+import re
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -16,6 +17,14 @@ def refuse_existing(path: Path, force: bool) -> None:
         raise EchoformError("it is not a folder that can be written to", "Choose another.", folder)
     if path.exists() and not force:
         raise EchoformError("it exists already", "Choose another name, or add --force.", path)
+
+
+def refuse_deleting(folder: Path, own: str) -> None:
+    """Before replacing a folder: all in it has to match `own`, a pattern of relative paths."""
+    held = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("[!.]*"))
+    if added := [name for name in held if not re.fullmatch(own, name)]:
+        cause = f"replacing it would delete {', '.join(added)}"
+        raise EchoformError(cause, "Move that away, or choose another --seed.", folder)
 
 
 def check_output(

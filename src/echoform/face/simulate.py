@@ -13,7 +13,7 @@ from echoform.capture import Capture
 from echoform.errors import EchoformError
 from echoform.face.people import BURSTS, ENROLMENT, LOOSE, PLATE, PROBE, REPLICA, STILL
 from echoform.face.radios import RIGS
-from echoform.files import refuse_existing, writing
+from echoform.files import refuse_deleting, refuse_existing, writing
 from echoform.formats import hdf5
 from echoform.learn.takes import TakeInfo
 from echoform.parallel import map_on_cores
@@ -32,6 +32,7 @@ _SEATING, _LOOSE_SEATING = (3e-3, 2.0), (10e-3, 5.0)
 _NEXT_BURST, _SWAY, _WOBBLE = (1e-3, 0.5), (0.3e-3, 0.1), (1.5e-3, 0.5)
 _SWEEP_DEGREES, _SWEEP_TURNS, _CIRCLE_DEGREES = 8.5, 9, 4.0
 _ATTACKED = 4  # one person in so many
+_FILES = r"visit\d+-[a-z]+(/capture\.h5|/take\.toml)?"
 
 # A pose is six numbers: a shift in metres, and a rotation vector in degrees.
 
@@ -181,4 +182,5 @@ def simulate(scenario: Scenario, data: Path, people: int, force: bool = False) -
         raise EchoformError(f"cannot simulate {people} people", "Give one or more.")
     for person in range(people):
         refuse_existing(data / scenario.subject(person), force)
+        refuse_deleting(data / scenario.subject(person), _FILES)
     return map_on_cores(lambda person: scenario.write(person, data, force), range(people))

@@ -8,7 +8,7 @@ import numpy as np
 
 from echoform.capture import WifiCapture
 from echoform.errors import EchoformError
-from echoform.files import refuse_existing, writing
+from echoform.files import refuse_deleting, refuse_existing, writing
 from echoform.formats import hdf5
 from echoform.learn.takes import CameraPose, TakeInfo
 from echoform.parallel import map_on_cores
@@ -27,7 +27,7 @@ _CYCLE = 20
 _EMPTY_TAKE = 9
 _VISITS: dict[int, Visit] = {4: "leave", 13: "arrive", 17: "leave"}
 _PACKETS_AT_ONCE = 125
-_FILES = {"capture.h5", "labels.h5", "take.toml"}
+_FILES = r"capture\.h5|labels\.h5|take\.toml"
 
 
 @dataclass(frozen=True)
@@ -131,7 +131,5 @@ def simulate(scenario: Scenario, data: Path, takes: int, force: bool = False) ->
             remedy = "Add takes with another --seed, or replace these with --force."
             raise EchoformError("it exists already", remedy, folder)
         refuse_existing(folder, force)
-        if added := {path.name for path in folder.glob("[!.]*")} - _FILES:
-            cause = f"replacing it would delete {', '.join(sorted(added))}"
-            raise EchoformError(cause, "Move that away, or choose another --seed.", folder)
+        refuse_deleting(folder, _FILES)
     return map_on_cores(lambda index: scenario.write(index, data, force), range(takes))
