@@ -119,7 +119,7 @@ def train(
     minutes
         How long to train, apart from reading the takes.
     steps
-        Train for this many steps instead, which gives the same model on a slower machine.
+        Train for this many steps instead, whatever the machine's speed.
     split
         Hold out whole takes, or random frames as the paper does, which leaks.
     seed
