@@ -12,7 +12,7 @@ from echoform.face.gate import gate, unit
 from echoform.face.radios import ARRAY, RIGS, pulse
 from echoform.sim import head
 from echoform.sim.echoes import echoes
-from echoform.sim.scattering import scatter
+from echoform.sim.scattering import reflection_head_on, scatter
 
 RIG, AHEAD = RIGS["802.11ad"], np.array([0, 0.3, 0])
 
@@ -38,10 +38,12 @@ def test_the_fast_echo_equals_the_kernel_at_every_frequency():
 
 
 def test_a_sphere_has_its_cross_section():
-    x, z = head._grid()
+    x, z = head._GRID.points
     radius, inside = 0.08, np.hypot(x, z) < 0.079
     depth = radius - np.sqrt(np.maximum(radius**2 - x**2 - z**2, 0))
-    sphere = head.Surface.of_depths([(depth, inside)], head.SKIN_AT_60_GHZ)
+    sphere = head.Surface.of_depths(
+        head._GRID, [(depth, inside)], reflection_head_on(head.SKIN_AT_60_GHZ)
+    )
     # A convex mirror's image lies 1 / (1 / d + 2 / r) behind it.
     expected = abs(sphere.reflection) * radius / (2 * 0.3 * (0.3 + radius))
     expected *= np.linalg.norm(pulse(0.1 / SPEED_OF_LIGHT * ARRAY.sample_rate - np.arange(6)))

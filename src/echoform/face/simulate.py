@@ -18,7 +18,8 @@ from echoform.formats import hdf5
 from echoform.learn.takes import TakeInfo
 from echoform.parallel import map_on_cores
 from echoform.sim.echoes import echoes
-from echoform.sim.head import PIVOT, PLASTIC, Head, Surface, plate
+from echoform.sim.head import PIVOT, PLASTIC, Head, plate
+from echoform.sim.relief import Surface
 
 Radio = Literal["802.11ad", "fmcw"]
 Bursts = Literal["none", "here", "everywhere"]

@@ -88,8 +88,8 @@ class Body:
         self.weights = _weights("weights", self.joint_count)
 
     @classmethod
-    def random(cls, rng: np.random.Generator) -> "Body":
-        return cls(rng.standard_normal(len(asset("builds"))).clip(-2.3, 2.3))
+    def random(cls, rng: np.random.Generator, fingers: bool = False) -> "Body":
+        return cls(rng.standard_normal(len(asset("builds"))).clip(-2.3, 2.3), fingers)
 
     @property
     def height(self) -> float:

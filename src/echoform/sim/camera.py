@@ -59,7 +59,14 @@ def rasterise(meshes: np.ndarray, faces: np.ndarray, width: int, height: int) ->
         np.empty((*shape, 3), np.float32),
     )
     meshes = np.ascontiguousarray(meshes, np.float32)
-    _draw(meshes, faces.astype(np.uint32), *raster.origin, raster.mesh, raster.face, raster.weights)
+    _draw(
+        meshes,
+        np.asarray(faces, np.uint32),
+        *raster.origin,
+        raster.mesh,
+        raster.face,
+        raster.weights,
+    )
     return raster
 
 

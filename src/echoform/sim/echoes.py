@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 from echoform.capture import SPEED_OF_LIGHT
-from echoform.sim.head import Surface
+from echoform.sim.relief import Surface
 from echoform.sim.scattering import scatter
 
 # From path lengths [..., 1] in metres to the samples [..., sample] that a unit echo leaves,
