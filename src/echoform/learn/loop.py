@@ -19,7 +19,7 @@ from torch import nn
 from echoform.errors import EchoformError, MismatchError
 from echoform.files import writing
 from echoform.learn.budget import Budget, Status
-from echoform.learn.optimiser import Muon, fast_type
+from echoform.learn.optimiser import Muon, Paced, fast_type
 
 _WARM_UP_STEPS = 30
 _VALIDATIONS = 8
@@ -88,6 +88,22 @@ def _without_denormals() -> Iterator[None]:
         torch.set_flush_denormal(False)
 
 
+def steady_then_falling(status: Status) -> float:
+    """After a short warm-up; it reaches zero, in a straight line, as the budget ends."""
+    return min((status.step + 1) / _WARM_UP_STEPS, 1, (1 - status.share) / 0.7)
+
+
+@torch.no_grad()
+def _follow(average: nn.Module, network: nn.Module, step: int) -> None:
+    """Move the average towards the network, with buffers such as batch-norm statistics."""
+    means, latest = ([*module.parameters(), *module.buffers()] for module in (average, network))
+    for mean, now in zip(means, latest, strict=True):
+        if mean.is_floating_point():
+            mean.lerp_(now, max(10 / (step + 9), 0.003))
+        else:
+            mean.copy_(now)
+
+
 @_without_denormals()
 def fit(
     network: Learner,
@@ -96,15 +112,18 @@ def fit(
     checkpoint: Path,
     identity: str,
     report: Callable[[Status], None] = lambda status: None,
+    optimiser: Paced | None = None,
+    pace: Callable[[Status], float] = steady_then_falling,
 ) -> tuple[Learner, Status]:
     """Train, and return the averaged weights that validated best, on the CPU.
 
     A `checkpoint` left by a run with the same `identity` is taken up where it stopped.
+    The `optimiser` is Muon unless given; `pace` says at what share of its peak rates it learns.
     """
     has_bfloat16 = fast_type(PartialState().device) == torch.bfloat16
     accelerator = Accelerator(mixed_precision="bf16" if has_bfloat16 else "no")
     network.to(accelerator.device)
-    optimiser = Muon(network)
+    optimiser = optimiser or Muon(network)
     run = _Run(network, copy.deepcopy(network).eval(), copy.deepcopy(network), optimiser, Status())
     if checkpoint.exists():
         run.restore(checkpoint, identity)
@@ -114,8 +133,8 @@ def fit(
     started = time.monotonic() - status.seconds
     saved_at = status.seconds
     while (done := budget.share_used(status)) < 1 or status.best is None:
-        # Steady at first, then falling in a straight line to zero.
-        optimiser.set_pace(min((status.step + 1) / _WARM_UP_STEPS, 1, max(1 - done, 0) / 0.7))
+        status.share = done  # a resumed run may have another budget
+        optimiser.set_pace(pace(status))
         loss = prepared(*send_to_device(next(batches), accelerator.device))
         if not loss.isfinite():
             raise EchoformError("training diverged", "Check the takes for damaged labels.")
@@ -124,9 +143,7 @@ def fit(
         accelerator.clip_grad_norm_(network.parameters(), 2.0)
         stepper.step()
         status.step += 1
-        with torch.no_grad():
-            for mean, now in zip(run.average.parameters(), network.parameters(), strict=True):
-                mean.lerp_(now, max(10 / (status.step + 9), 0.003))
+        _follow(run.average, network, status.step)
 
         status.loss += (loss.item() - status.loss) / min(status.step, 50)
         status.seconds = time.monotonic() - started

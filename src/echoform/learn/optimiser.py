@@ -30,7 +30,16 @@ def _orthogonalised(matrix: Tensor) -> Tensor:
     return x.T if tall else x
 
 
-class Muon(torch.optim.Optimizer):
+class Paced(torch.optim.Optimizer):
+    """An optimiser for the training loop. Mix it into any: `class AdamW(Paced, optim.AdamW)`."""
+
+    def set_pace(self, share: float) -> None:
+        """Learn at this share of the peak rates, which are the rates that it was made with."""
+        for group in self.param_groups:
+            group["lr"] = share * group.setdefault("peak", group["lr"])
+
+
+class Muon(Paced):
     def __init__(
         self,
         network: nn.Module,
@@ -48,11 +57,6 @@ class Muon(torch.optim.Optimizer):
             )
             groups[0 if is_matrix else 1]["params"].append(weight)
         super().__init__(groups, {"lr": 0.0, "decay": decay})
-
-    def set_pace(self, share: float) -> None:
-        """Learn at this share of the peak rates."""
-        for group in self.param_groups:
-            group["lr"] = share * group["peak"]
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> None:  # type: ignore[override]
