@@ -23,6 +23,7 @@ app.command(
     "echoform.cli.convert:convert", name="convert", help="Write a capture as HDF5, NPZ or MAT."
 )
 app.command("echoform.cli.pose:app", name="pose", help="Dense body pose from WiFi.")
+app.command("echoform.cli.hands:app", name="hands", help="Hand shapes from a 60 GHz radar.")
 app.command("echoform.cli.face:app", name="face", help="Face verification with a 60 GHz radar.")
 
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 
 def demo(
-    task: Literal["pose", "face"] = "pose",
+    task: Literal["pose", "hands", "face"] = "pose",
     /,
     *,
     out: Path = Path("echoform-demo"),
@@ -14,7 +14,7 @@ def demo(
     force: bool = False,
     json: bool = False,
 ) -> None:
-    """Simulate a new scene, run the bundled model on it, and leave a GIF and a report.
+    """Simulate a new scene, run the bundled model on it, and leave a report.
 
     Parameters
     ----------
@@ -27,10 +27,14 @@ def demo(
     people
         Pose: how many are in the room.
     force
-        Replace the GIF and the report if they exist.
+        Replace the report, and pose's GIF, if they exist.
     json
         Print one JSON object.
     """
+    if task == "hands":
+        from echoform.cli import hands
+
+        return hands.demo(out, seed, force, json)
     if task == "face":
         from echoform.cli import face
 

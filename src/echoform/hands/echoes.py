@@ -14,7 +14,7 @@ from echoform.sim.scattering import reflection_head_on, scatter
 from echoform.sim.skeleton import Poses
 
 SKIN = reflection_head_on(SKIN_AT_60_GHZ)
-_HAND_GRID = Grid(-0.16, 0.16, 256, 312)
+HAND_GRID = Grid(-0.16, 0.16, 256, 312)
 _BODY_GRID = Grid(-24 * PATCH * STEP, 0.18, 48 * PATCH, 52 * PATCH)
 _SLAB = 1.2e-3  # m; under a quarter wavelength, so that the slabs make no grating
 _FACETS_A_PATCH = 64
@@ -62,7 +62,7 @@ class Limb:
         distance: float,
     ) -> "Limb":
         """For a radar at y = -`distance`. `forearm` points from the wrist to the elbow."""
-        centres, areas = _HAND_GRID.facets(*_HAND_GRID.depth_map(vertices, faces))
+        centres, areas = HAND_GRID.facets(*HAND_GRID.depth_map(vertices, faces))
         lit = np.flatnonzero(areas[1])
         centres, areas = (maps.reshape(3, -1).take(lit, axis=1) for maps in (centres, areas))
         levers = centres - wrist.astype(np.float32)[:, None]

@@ -14,7 +14,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 
 from echoform.capture import Capture
 from echoform.errors import EchoformError, FormatError, MismatchError
-from echoform.formats import read
+from echoform.formats import OUTPUT_SUFFIXES, read
 from echoform.formats.detect import find_format
 from echoform.options import ReadOptions
 
@@ -96,6 +96,12 @@ def _is_capture(path: Path) -> bool:
     except FormatError:
         return False
     return True
+
+
+def captures_in(folder: Path) -> list[Path]:
+    """Its own files that are captures, or that are named like one and may be damaged."""
+    files = _other_files(folder)
+    return [path for path in files if path.suffix.lower() in OUTPUT_SUFFIXES or _is_capture(path)]
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from typing import Any
 
 from echoform.pose.controls import TITLES
 from echoform.pose.evaluate import Evaluation
-from echoform.view.report import Table
+from echoform.view.report import Table, percent
 
 _ROWS = {
     "box_ap": "Box AP",
@@ -22,10 +22,6 @@ _ROWS = {
     "dp_ap_gpsm75": "dpAP GPSm75",
     "false_person_rate": "False person when empty",
 }
-
-
-def percent(score: float | None) -> str:
-    return "-" if score is None else f"{score:.1%}"
 
 
 def heading(evaluation: Evaluation) -> str:

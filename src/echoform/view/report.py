@@ -59,3 +59,7 @@ def figure_png(figure: "Figure", dpi: int = 110) -> bytes:
     buffer = BytesIO()
     figure.savefig(buffer, format="png", dpi=dpi, metadata={"Software": None})
     return buffer.getvalue()
+
+
+def percent(score: float | None) -> str:
+    return "-" if score is None else f"{score:.1%}"

@@ -1,0 +1,1 @@
+"""The three models of "mm-Wave Radar Hand Shape Classification Using Deformable Transformers"."""
