@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from cyclopts import Parameter
+from cyclopts import Parameter, validators
 
 from echoform.options import ReadOptions
 
@@ -30,6 +30,7 @@ class PacketChoice:
     antennas: str | None = None
 
 
+Positive = Annotated[int, Parameter(validator=validators.Number(gte=1))]
 Reading = Annotated[ReadOptions, Parameter(name="*", group="Reading")]
 Choosing = Annotated[PacketChoice, Parameter(name="*", group="Choosing packets")]
 DEFAULT_READING, ALL_PACKETS = ReadOptions(), PacketChoice()

@@ -6,14 +6,24 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import App, Parameter, validators
 
-from echoform.cli.arguments import ALL_PACKETS, DEFAULT_READING, Choosing, Reading
+from echoform.cli.arguments import ALL_PACKETS, DEFAULT_READING, Choosing, Positive, Reading
 from echoform.cli.extras import require_training
 from echoform.errors import EchoformError
 
 if TYPE_CHECKING:
     from echoform.pose.evaluate import Evaluation
+    from echoform.pose.model import PoseModel
 
 app = App(name="pose", help="Dense body pose from WiFi.")
+app.command("echoform.cli.pose_training:train", name="train", help="Train a model on takes.")
+app.command(
+    "echoform.cli.pose_training:adapt", name="adapt", help="Move a portable model to a new room."
+)
+app.command(
+    "echoform.cli.pose_training:experiments",
+    name="experiments",
+    help="Make the WiFi paper's tables on simulated takes.",
+)
 
 
 @app.command
@@ -28,6 +38,7 @@ def simulate(
     room: int = 0,
     like: Path | None = None,
     motion: Path | None = None,
+    shard: str = "1/1",
     force: bool = False,
     json: bool = False,
     choice: Choosing = ALL_PACKETS,
@@ -53,6 +64,8 @@ def simulate(
         Take the radio, the packet timing and the static channel from this capture.
     motion
         Perform this BVH file, or those in this folder, instead of the built-in motion.
+    shard
+        Make only this share of the takes, such as 2/4. All shards give what one command would.
     force
         Replace takes of the same name.
     json
@@ -68,6 +81,8 @@ def simulate(
 
     if not (counts := re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", people.strip())):
         raise EchoformError(f"--people is {people!r}", "Give a count or a range, such as 1-3.")
+    if not (share := re.fullmatch(r"(\d{1,9})/(\d{1,9})", shard.strip())):
+        raise EchoformError(f"--shard is {shard!r}", "Give a number and a count, such as 2/4.")
     if not like and (reading, choice) != (DEFAULT_READING, ALL_PACKETS):
         raise EchoformError("options for reading a capture need --like", "Name the capture.")
     rig, notes = WifiRig.standard(room), []
@@ -84,91 +99,12 @@ def simulate(
     for note in notes:
         output.warn(note)
     with output.progress() as progress:
-        made = simulate(scenario, data, takes, force)
-        folders = list(progress.track(made, takes, description="Simulating"))
+        made = simulate(scenario, data, takes, force, (int(share[1]), int(share[2])))
+        folders = list(progress.track(made, takes / int(share[2]), description="Simulating"))
     if json:
         output.print_json({"data": data, "takes": folders, "simulated": True, "notes": notes})
     else:
-        output.say(f"Simulated {takes:,} x {seconds:g} s in {data}")
-
-
-@app.command
-def train(
-    data: Path,
-    /,
-    *,
-    out: Path,
-    arch: Literal["fast"] = "fast",
-    minutes: float = 10.0,
-    steps: int | None = None,
-    split: Literal["takes", "frames"] = "takes",
-    seed: int = 0,
-    force: bool = False,
-    json: bool = False,
-) -> None:
-    """Train a model on labelled takes. After a kill or Ctrl-C, the same command resumes.
-
-    Parameters
-    ----------
-    data
-        The folder of takes.
-    out
-        The model file to write.
-    arch
-        The network.
-    minutes
-        How long to train, apart from reading the takes.
-    steps
-        Train for this many steps instead, whatever the machine's speed.
-    split
-        Hold out whole takes, or random frames as the paper does, which leaks.
-    seed
-        Draws other starting weights and validation takes.
-    force
-        Replace the model file if it exists.
-    json
-        Print one JSON object.
-    """
-    from echoform.cli import output
-    from echoform.learn.budget import Budget, Status
-
-    budget = Budget(minutes, steps)
-    require_training("training", "onnx")
-    from echoform.pose.evaluate import evaluate_takes
-    from echoform.pose.model import PoseModel
-    from echoform.pose.train import train
-
-    with output.progress() as progress:
-        reading = progress.add_task("Reading", total=None)
-        training = progress.add_task("Training", total=1, start=False)
-
-        def on_step(status: Status) -> None:
-            if status.resumed_at == status.step - 1:
-                output.warn(f"Resumed at step {status.resumed_at:,}.")
-            if not progress.console.is_terminal and status.step % 500 == 0:
-                output.warn(f"Step {status.step:,}, {status.share:.0%}: loss {status.loss:.2f}")
-            progress.start_task(training)
-            title = f"Training, loss {status.loss:.2f}"
-            progress.update(training, completed=status.share, description=title)
-
-        trained = train(
-            data,
-            out,
-            budget,
-            split,
-            seed,
-            force,
-            lambda takes: progress.update(reading, total=takes, advance=1),
-            on_step,
-        )
-    status, card = trained.status, trained.card
-    facts = {"training_takes": len(card.training_takes), "steps": status.step}
-    if not json:
-        took = f"Steps: {status.step:,}, in {status.seconds / 60:.1f} minutes."
-        wrote = f"Wrote {out}. Training takes: {facts['training_takes']:,}. {took}"
-        output.say("\n".join([wrote, *trained.notes, ""]))
-    evaluation = evaluate_takes(trained.validation, PoseModel(out), split)
-    print_evaluation(evaluation, json, model=out, training_notes=trained.notes, **facts)
+        output.say(f"Simulated {len(folders):,} x {seconds:g} s in {data}")
 
 
 @app.command
@@ -179,6 +115,8 @@ def evaluate(
     model: Path | None = None,
     split: Literal["takes", "frames"] = "takes",
     kappa: Literal["0.255", "part"] = "0.255",
+    every: Positive = 1,
+    geodesics: Path | None = None,
     json: bool = False,
 ) -> None:
     """Score a model on takes that it was not trained on, beside the controls.
@@ -193,21 +131,27 @@ def evaluate(
         Score whole takes, or the random frames that `train --split frames` held out.
     kappa
         The scale of dpAP in metres: the WiFi paper's, or DensePose's for each body part.
+    every
+        Score one in so many frames, to save time with a slow network.
+    geodesics
+        The folder with your copy of DensePose's geodesic tables, for labels in its chart.
     json
         Print one JSON object.
     """
     from echoform.cli import output
     from echoform.pose.evaluate import evaluate
-    from echoform.pose.model import PoseModel
+    from echoform.pose.geodesics import OWN_GEODESICS, OfficialGeodesics
 
     with output.progress() as progress:
         task = progress.add_task("Scoring", total=None)
         evaluation = evaluate(
             data,
-            PoseModel(model),
+            _open(model),
             split,
             kappa,
             lambda takes: progress.update(task, total=takes, advance=1),
+            every,
+            OfficialGeodesics.read(geodesics) if geodesics else OWN_GEODESICS,
         )
     print_evaluation(evaluation, json, kappa=kappa)
 
@@ -250,13 +194,12 @@ def predict(
     from echoform.learn.takes import Take, blaming
     from echoform.pose import outputs
     from echoform.pose.evaluate import LEAST_WORKING_AP
-    from echoform.pose.model import PoseModel
 
     out = list(dict.fromkeys(out or []))
     capture = Take.open(capture).capture_path if capture.is_dir() else capture
     for path in out:
         outputs.check_output(path, force)
-    opened = PoseModel(model)
+    opened = _open(model)
     with output.progress() as progress:
         progress.add_task("Predicting", total=None)
         with blaming(capture):
@@ -273,6 +216,14 @@ def predict(
     output.print_table(outputs.summary_table(prediction).rows)
     wrote = f"Wrote {', '.join(map(str, out))}"
     output.say(f"\n{wrote if out else 'Add --out FILE.json, .gif or .html to keep the poses.'}")
+
+
+def _open(model: Path | None) -> "PoseModel":
+    from echoform.pose.archs import arch_of, open_model
+
+    if (arch := arch_of(model)) != "fast":
+        require_training(f"a {arch!r} model", "torchvision")
+    return open_model(model)
 
 
 def print_evaluation(evaluation: "Evaluation", json: bool, **more: object) -> None:

@@ -1,6 +1,8 @@
 """How long to train, and how far training has come."""
 
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, field
+from typing import Literal
 
 from echoform.errors import EchoformError
 
@@ -13,6 +15,7 @@ class Status:
     loss: float = 0.0  # a running mean
     best: float | None = None  # validation score
     resumed_at: int | None = None
+    history: list[tuple[int, float]] = field(default_factory=list)  # each validation's step, score
 
 
 @dataclass(frozen=True)
@@ -22,12 +25,16 @@ class Budget:
     minutes: float = 10.0
     steps: int | None = None
     checkpoint_seconds: float = 15.0
+    clock: Literal["wall", "cpu"] = "wall"  # CPU time is fair to runs on a busy machine
 
     def __post_init__(self) -> None:
         if not 0 < self.minutes < float("inf") or (self.steps is not None and self.steps < 1):
             raise EchoformError(
                 "the training budget is not above zero", "Give more minutes or steps."
             )
+
+    def now(self) -> float:
+        return time.process_time() if self.clock == "cpu" else time.monotonic()
 
     def share_used(self, status: Status) -> float:
         return min(

@@ -2,7 +2,6 @@
 
 import copy
 import json
-import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
@@ -10,8 +9,8 @@ from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 import torch
-from accelerate import Accelerator, PartialState
-from accelerate.utils import send_to_device
+from accelerate import Accelerator
+from accelerate.utils import broadcast, send_to_device
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import nn
@@ -20,6 +19,7 @@ from echoform.errors import EchoformError, MismatchError
 from echoform.files import writing
 from echoform.learn.budget import Budget, Status
 from echoform.learn.optimiser import Muon, Paced, fast_type
+from echoform.learn.processes import agreed, processes
 
 _WARM_UP_STEPS = 30
 _VALIDATIONS = 8
@@ -29,7 +29,10 @@ Learner = TypeVar("Learner", bound=nn.Module)  # called with a batch, it returns
 
 
 class Task(Protocol):
-    def batches(self, first_step: int) -> Iterator[Sequence[torch.Tensor]]: ...
+    """With several processes, each draws its own batches: see `echoform.learn.processes`."""
+
+    def batches(self, first_step: int) -> Iterator[Sequence[Any]]:
+        """Tensors, or tuples and dictionaries of them."""
 
     def validate(self, learner: Any) -> float:
         """Higher is better."""
@@ -58,24 +61,30 @@ class _Run:
                 {name: t.cpu().clone().contiguous() for name, t in tensors.items()}, draft, notes
             )
 
-    def restore(self, path: Path, identity: str) -> None:
-        remedy = "Delete it to start afresh, or choose another output."
-        try:
-            with safe_open(path, "pt") as file:
-                notes = file.metadata() or {}
-                tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        except SafetensorError:
-            raise MismatchError("it is not a checkpoint", remedy, path) from None
-        if notes.get("identity") != identity:
-            raise MismatchError("it is from a run with other takes or settings", remedy, path)
+    def restore(self, tensors: dict[str, torch.Tensor], status: str) -> None:
         optimiser = self.optimiser.state_dict()
         for key in [key for key in tensors if key.startswith("optimiser/")]:
             _, index, name = key.split("/")
             optimiser["state"].setdefault(int(index), {})[name] = tensors.pop(key)
         self.optimiser.load_state_dict(optimiser)
         self._modules().load_state_dict(tensors)
-        self.status = Status(**json.loads(notes["status"]))
+        self.status = Status(**json.loads(status))
         self.status.resumed_at = self.status.step
+
+
+def _read_checkpoint(path: Path, identity: str) -> tuple[dict[str, torch.Tensor], str] | None:
+    if not path.exists():
+        return None
+    remedy = "Delete it to start afresh, or choose another output."
+    try:
+        with safe_open(path, "pt") as file:
+            notes = file.metadata() or {}
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    except SafetensorError:
+        raise MismatchError("it is not a checkpoint", remedy, path) from None
+    if notes.get("identity") != identity:
+        raise MismatchError("it is from a run with other takes or settings", remedy, path)
+    return tensors, notes["status"]
 
 
 @contextmanager
@@ -120,17 +129,21 @@ def fit(
     A `checkpoint` left by a run with the same `identity` is taken up where it stopped.
     The `optimiser` is Muon unless given; `pace` says at what share of its peak rates it learns.
     """
-    has_bfloat16 = fast_type(PartialState().device) == torch.bfloat16
-    accelerator = Accelerator(mixed_precision="bf16" if has_bfloat16 else "no")
+    device = processes().device
+    precision = "bf16" if fast_type(device) == torch.bfloat16 else "no"
+    accelerator = Accelerator(mixed_precision=precision, cpu=device.type == "cpu")
     network.to(accelerator.device)
     optimiser = optimiser or Muon(network)
     run = _Run(network, copy.deepcopy(network).eval(), copy.deepcopy(network), optimiser, Status())
-    if checkpoint.exists():
-        run.restore(checkpoint, identity)
+    # Other machines may not see the main process's files.
+    is_main = accelerator.is_main_process
+    if saved := agreed(_read_checkpoint(checkpoint, identity) if is_main else None):
+        run.restore(*saved)
+    del saved
     prepared, stepper = accelerator.prepare(network, optimiser)
 
     status, batches = run.status, task.batches(run.status.step)
-    started = time.monotonic() - status.seconds
+    started = budget.now() - status.seconds
     saved_at = status.seconds
     while (done := budget.share_used(status)) < 1 or status.best is None:
         status.share = done  # a resumed run may have another budget
@@ -140,24 +153,26 @@ def fit(
             raise EchoformError("training diverged", "Check the takes for damaged labels.")
         stepper.zero_grad()
         accelerator.backward(loss)
-        accelerator.clip_grad_norm_(network.parameters(), 2.0)
+        accelerator.clip_grad_norm_(network.parameters(), optimiser.longest_gradient)
         stepper.step()
         status.step += 1
         _follow(run.average, network, status.step)
 
         status.loss += (loss.item() - status.loss) / min(status.step, 50)
-        status.seconds = time.monotonic() - started
+        status.seconds = agreed(budget.now() - started)  # so that all processes stop together
         status.share = budget.share_used(status)
         # Also at each doubling, because a small data set is learnt by heart early.
         has_doubled = status.step >= 64 and status.step.bit_count() == 1
         is_due = int(status.share * _VALIDATIONS) > int(done * _VALIDATIONS) or status.share >= 1
         if has_doubled or is_due:
             with torch.no_grad():
-                score = task.validate(run.average)
+                broadcast(list(run.average.buffers()))  # each process has its own statistics
+                score = agreed(float(task.validate(run.average)))
+            status.history.append((status.step, score))
             if status.best is None or score >= status.best:
                 status.best = score
                 run.best.load_state_dict(run.average.state_dict())
-        if status.seconds - saved_at >= budget.checkpoint_seconds and accelerator.is_main_process:
+        if status.seconds - saved_at >= budget.checkpoint_seconds and is_main:
             run.save(checkpoint, identity)
             saved_at = status.seconds
         report(status)

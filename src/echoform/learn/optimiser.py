@@ -33,6 +33,8 @@ def _orthogonalised(matrix: Tensor) -> Tensor:
 class Paced(torch.optim.Optimizer):
     """An optimiser for the training loop. Mix it into any: `class AdamW(Paced, optim.AdamW)`."""
 
+    longest_gradient = 2.0  # the loop shortens those with a larger norm
+
     def set_pace(self, share: float) -> None:
         """Learn at this share of the peak rates, which are the rates that it was made with."""
         for group in self.param_groups:
@@ -46,6 +48,7 @@ class Muon(Paced):
         matrix_rate: float = 0.015,
         rate: float = 4e-3,
         decay: float = 0.05,
+        convolutions: bool = False,  # treat their filters as the rows of a matrix
     ):
         groups: list[dict[str, Any]] = [
             {"params": [], "matrix": True, "peak": matrix_rate},
@@ -55,6 +58,7 @@ class Muon(Paced):
             is_matrix = (
                 "weight" in name and weight.ndim == 2 and min(weight.shape) >= _SMALLEST_MATRIX
             )
+            is_matrix |= convolutions and weight.ndim == 4 and min(weight.shape[:2]) >= 8
             groups[0 if is_matrix else 1]["params"].append(weight)
         super().__init__(groups, {"lr": 0.0, "decay": decay})
 
@@ -72,7 +76,9 @@ class Muon(Paced):
         if not state:
             state["momentum"] = torch.zeros_like(gradient)
         ahead = gradient.lerp(state["momentum"].lerp_(gradient, 0.07), 0.93)
-        return _orthogonalised(ahead) * max(1, gradient.shape[0] / gradient.shape[1]) ** 0.5
+        ahead = ahead.flatten(1)
+        update = _orthogonalised(ahead) * max(1, ahead.shape[0] / ahead.shape[1]) ** 0.5
+        return update.reshape(gradient.shape)
 
     @staticmethod
     def _adam_update(gradient: Tensor, state: dict[str, Tensor]) -> Tensor:

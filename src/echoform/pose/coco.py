@@ -244,7 +244,9 @@ def _dense_fields(label: DenseLabel, box: np.ndarray, size: tuple[int, int]) -> 
     return fields
 
 
-def results(people: People, surfaces: list[Surface]) -> Iterator[dict[str, Any]]:
+def results(
+    people: People, surfaces: list[Surface], chart: str = CHART
+) -> Iterator[dict[str, Any]]:
     """Entries of DensePose's result format, with keypoints."""
     for row, surface in enumerate(surfaces):
         png = io.BytesIO()
@@ -253,7 +255,7 @@ def results(people: People, surfaces: list[Surface]) -> Iterator[dict[str, Any]]
             "image_id": int(people.frame[row]),
             **_person(people.boxes[row], people.keypoints[row]),
             "score": round(float(people.scores[row]), 4),
-            "uv_chart": CHART,
+            "uv_chart": chart,
             "uv_shape": [3, *surface.iuv.shape[:2]],
             "uv_data": base64.b64encode(png.getvalue()).decode(),
         }

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from echoform.learn.takes import Take, blaming, find_takes
 from echoform.parallel import map_on_cores
 from echoform.pose import controls
 from echoform.pose.examples import Recording, frame_numbers, held_out_frames, scale_between
+from echoform.pose.geodesics import OWN_GEODESICS, Geodesics
 from echoform.pose.labels import Labels, People
 from echoform.pose.metrics import Evaluator, Scores
 from echoform.pose.model import PoseModel, Split
@@ -70,10 +71,12 @@ class _Trial:
     simulated: bool
     is_known_room: bool
     left_out: Counter[str]
+    asked: np.ndarray  # the frames in which the model looked for people
 
     def answer(self, source: "_Trial", shift: int = 0) -> People:
         """What the model found in `source`, as an answer for this take's labels."""
         frames = (frame_numbers(self.labels) + shift) % source.length
+        frames = source.asked.take(source.asked.searchsorted(frames), mode="clip")
         return source.found.rearranged(frames).scaled(*self.scale)
 
 
@@ -83,11 +86,17 @@ def evaluate(
     split: Split = "takes",
     kappa: Kappa = "0.255",
     on_take: Callable[[int], None] = lambda takes: None,
+    every: int = 1,
+    geodesics: Geodesics = OWN_GEODESICS,
 ) -> Evaluation:
-    """Score the takes in `data`. `on_take` is called for each, with the number of takes."""
+    """Score one in `every` frames of the takes in `data`.
+
+    `on_take` is called for each take, with the number of takes. Dense labels are scored if they,
+    the model and the `geodesics` have the same chart.
+    """
     takes = find_takes(data)
     with blaming(data):
-        return evaluate_takes(takes, model or PoseModel(), split, kappa, on_take)
+        return evaluate_takes(takes, model or PoseModel(), split, kappa, on_take, every, geodesics)
 
 
 def evaluate_takes(
@@ -96,11 +105,13 @@ def evaluate_takes(
     split: Split = "takes",
     kappa: Kappa = "0.255",
     on_take: Callable[[int], None] = lambda takes: None,
+    every: int = 1,
+    geodesics: Geodesics = OWN_GEODESICS,
 ) -> Evaluation:
     if split == "frames" and model.settings.split != "frames":
         remedy = "Train with --split frames, or leave that option out."
         raise MismatchError("its training held out no frames", remedy, model.path)
-    trials, seen, notes = _trials(takes, model, split)
+    trials, seen, notes = _trials(takes, model, split, every)
     is_occupied = [not trial.labels.crowd.all() for trial in trials]
     if not any(is_occupied):
         remedy = "Add takes with people that the model was not trained on."
@@ -119,8 +130,9 @@ def evaluate_takes(
                 trial.training_labels, trial.labels.time
             )
         jobs.append((trial.labels, answers))
-    scored = []
-    for evaluators in map_on_cores(partial(_score, model.settings.margin, kappa), jobs):
+    scored, chart = [], model.card.chart or CHART
+    score = partial(_score, model.settings.margin, kappa, geodesics, chart)
+    for evaluators in map_on_cores(score, jobs):
         scored.append(evaluators)
         on_take(len(jobs))
     scores = {
@@ -141,12 +153,12 @@ def evaluate_takes(
         sum(len(trial.labels.time) for trial in trials),
         sum(trial.simulated for trial in trials),
         seen,
-        notes + _cautions(trials, model),
+        notes + _cautions(trials, model, geodesics),
     )
 
 
 def _trials(
-    takes: list[Take], model: PoseModel, split: Split
+    takes: list[Take], model: PoseModel, split: Split, every: int
 ) -> tuple[list[_Trial], int, list[str]]:
     """The takes to score, how many were left out as seen, and what the user should know."""
     card = model.card
@@ -160,10 +172,10 @@ def _trials(
         hashes = np.r_[recording.hashes, event_hashes(take.info.event)]
         if split == "frames":
             if marks_of(recording.hashes, take.info.event) in card.training_takes:
-                fresh[name] = _trial(recording, model, split)
+                fresh[name] = _trial(recording, model, split, every)
         elif not trained_on.find(hashes):
             group = validation if validated_on.find(hashes) else fresh
-            group[name] = _trial(recording, model, split)
+            group[name] = _trial(recording, model, split, every)
 
     notes = []
     if copies := len(takes) - len(names):
@@ -194,38 +206,54 @@ def _trials(
     return trials, seen, notes
 
 
-def _trial(recording: Recording, model: PoseModel, split: Split) -> _Trial:
+def _trial(recording: Recording, model: PoseModel, split: Split, every: int) -> _Trial:
     with blaming(recording.take.capture_path):
         frames, strange = model.frames(recording.link)
     picture, training = model.settings.picture, None
     labels, left_out = recording.with_signal(recording.labels(picture), frames)
+    whole = labels
     if split == "frames":
         held_out = held_out_frames(labels, recording.hashes)
         training, labels = (labels.only(np.flatnonzero(kept)) for kept in (~held_out, held_out))
+    # Counted from the first label, in case only every second or fifth frame has one.
+    first = int(frame_numbers(whole)[0]) % every
+    is_chosen = np.arange(len(frames.covered)) % every == first
+    with blaming(recording.take.folder):
+        found = model.answer(replace(frames, covered=frames.covered & is_chosen), whole)
     return _Trial(
-        labels,
-        model.detect(frames),
+        labels.only(np.flatnonzero(is_chosen[frame_numbers(labels)])),
+        found,
         len(frames.covered),
         scale_between(picture, labels.size, recording.take),
         training,
         recording.link.capture.simulated,
         not strange.any(),
         left_out,
+        np.flatnonzero(is_chosen),
     )
 
 
 def _score(
-    margin: float, kappa: Kappa, job: tuple[Labels, dict[str, People]]
+    margin: float,
+    kappa: Kappa,
+    geodesics: Geodesics,
+    chart: str,
+    job: tuple[Labels, dict[str, People]],
 ) -> dict[str, Evaluator]:
     labels, answers = job
-    evaluators = {name: Evaluator(partial(surfaces_of, margin=margin), kappa) for name in answers}
+    evaluators = {}
+    for name in answers:
+        # Controls without a model's maps get a body fitted to their keypoints, in our chart.
+        is_in_chart = geodesics.chart == (chart if name in ("model", "other_take") else CHART)
+        drawing = partial(surfaces_of, margin=margin) if is_in_chart else None
+        evaluators[name] = Evaluator(drawing, kappa)
     for piece, frames in labels.pieces():
         for name, evaluator in evaluators.items():
-            evaluator.add(piece, answers[name].rearranged(frames))
+            evaluator.add(piece, answers[name].rearranged(frames), geodesics)
     return evaluators
 
 
-def _cautions(trials: list[_Trial], model: PoseModel) -> list[str]:
+def _cautions(trials: list[_Trial], model: PoseModel, geodesics: Geodesics) -> list[str]:
     notes = []
     if model.card.simulated and not all(trial.simulated for trial in trials):
         notes.append("The model was trained only on simulation, and there are real takes here.")
@@ -234,7 +262,13 @@ def _cautions(trials: list[_Trial], model: PoseModel) -> list[str]:
             f"Takes with a static channel that the model does not know: {strange}. They are "
             "scored, but `predict` would refuse them in part or whole."
         )
-    if any(trial.labels.chart not in (None, CHART) for trial in trials):
+    charts = {trial.labels.chart for trial in trials} - {None}
+    if charts - {model.card.chart}:
         notes.append("Dense labels in another UV chart than the model's are not scored.")
+    if model.card.chart in charts and model.card.chart != geodesics.chart:
+        notes.append(
+            f"Dense labels in the chart {model.card.chart!r} are not scored. DensePose's chart "
+            "needs --geodesics, and ours needs that left out."
+        )
     left_out = sum((trial.left_out for trial in trials), Counter[str]())
     return notes + [f"Left out: {reason} ({count:,})." for reason, count in left_out.items()]

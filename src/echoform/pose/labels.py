@@ -39,6 +39,7 @@ class People:
     boxes: np.ndarray  # [person, 4]: left, top, right, bottom in pixels
     keypoints: np.ndarray  # [person, 17, 3]: x, y, and COCO's visibility
     scores: np.ndarray  # [person]; one for labels
+    maps: np.ndarray | None = None  # object [person]: IUV over each box, if a model paints them
 
     @classmethod
     def nobody(cls) -> "People":
@@ -48,14 +49,18 @@ class People:
 
     @classmethod
     def join(cls, parts: list["People"]) -> "People":
-        columns = zip(*(vars(part).values() for part in parts), strict=True)
+        parts = [part for part in parts if len(part)] or parts
+        columns = zip(*(part.columns() for part in parts), strict=False)
         return cls(*map(np.concatenate, columns))
+
+    def columns(self) -> list[np.ndarray]:
+        return [column for column in vars(self).values() if column is not None]
 
     def __len__(self) -> int:
         return len(self.frame)
 
     def __getitem__(self, rows: slice | np.ndarray) -> "People":
-        return People(self.frame[rows], self.boxes[rows], self.keypoints[rows], self.scores[rows])
+        return People(*(column[rows] for column in self.columns()))
 
     def rows_of(self, frame: int) -> slice:
         return slice(*self.frame.searchsorted([frame, frame + 1]))
@@ -68,12 +73,10 @@ class People:
         starts, stops = self.frame.searchsorted(sources), self.frame.searchsorted(sources + 1)
         frame = np.repeat(np.arange(len(sources)), stops - starts)
         chosen = self[starts[frame] + np.arange(len(frame)) - frame.searchsorted(frame)]
-        return People(frame, chosen.boxes, chosen.keypoints, chosen.scores)
+        return replace(chosen, frame=frame)
 
     def scaled(self, x: float, y: float) -> "People":
-        return People(
-            self.frame, self.boxes * [x, y, x, y], self.keypoints * [x, y, 1], self.scores
-        )
+        return replace(self, boxes=self.boxes * [x, y, x, y], keypoints=self.keypoints * [x, y, 1])
 
 
 @dataclass(frozen=True)
@@ -86,10 +89,11 @@ class Labels:
     empty: np.ndarray  # bool [frame]: nobody is in the room
     chart: str | None = None  # of the dense labels
     dense: Callable[[int], list[DenseLabel | None]] | None = None  # a frame's people, in order
+    picture: Callable[[int], np.ndarray] | None = None  # a frame as RGB uint8 [y, x, 3]
 
     def only(self, frames: np.ndarray) -> "Labels":
         """These frames, which ascend, numbered anew."""
-        rows, dense = np.isin(self.people.frame, frames), self.dense
+        rows, dense, picture = np.isin(self.people.frame, frames), self.dense, self.picture
         return replace(
             self,
             time=self.time[frames],
@@ -98,6 +102,7 @@ class Labels:
             crowd=self.crowd[rows],
             empty=self.empty[frames],
             dense=dense and (lambda frame: dense(frames[frame])),
+            picture=picture and (lambda frame: picture(frames[frame])),
         )
 
     def pieces(self, length: int = 300) -> Iterator[tuple["Labels", np.ndarray]]:
@@ -106,6 +111,11 @@ class Labels:
             frames = np.arange(start, min(start + length, len(self.time)))
             piece = self.only(frames)
             yield replace(piece, dense=piece.dense and cache(piece.dense)), frames
+
+
+def map_size(box: np.ndarray) -> tuple[int, int]:
+    """The width and height of the IUV map over a box."""
+    return max(int(box[2] - box[0]), 1), max(int(box[3] - box[1]), 1)
 
 
 def box_areas(boxes: np.ndarray) -> np.ndarray:

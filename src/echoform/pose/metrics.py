@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from echoform.pose.average_precision import Matches, assign, padded, tally
+from echoform.pose.geodesics import OWN_GEODESICS, Geodesics
 from echoform.pose.labels import DenseLabel, Labels, People, Surface, box_areas
 from echoform.pose.similarity import (
     Kappa,
@@ -16,7 +17,6 @@ from echoform.pose.similarity import (
     mask_iou,
     point_similarities,
 )
-from echoform.sim.chart import CHART
 
 CONFIDENT = 0.3  # the score from which a detection is shown and counts as a person
 STANDARD_PIXELS = 640 * 480  # sizes are judged as if the picture were this large
@@ -34,8 +34,8 @@ class Evaluator:
         self._matches: defaultdict[str, list[Matches]] = defaultdict(list)
         self._false_person: list[np.ndarray] = []
 
-    def add(self, labels: Labels, found: People) -> Self:
-        """`found` is in the labels' frames and pixels."""
+    def add(self, labels: Labels, found: People, geodesics: Geodesics = OWN_GEODESICS) -> Self:
+        """`found` is in the labels' frames and pixels, and its surfaces in the geodesics' chart."""
         found = found[np.lexsort((-found.scores, found.frame))]
         true, frames = labels.people, len(labels.time)
         scores = padded(found.frame, found.scores.astype(float), frames, np.nan)
@@ -60,14 +60,17 @@ class Evaluator:
         chosen = assign(similarity * (person | crowd)[:, None], counted, crowd)
         self._matches["keypoint"].append(tally(chosen, scores, counted, np.array(False)))
 
-        if self._surfaces_of and labels.dense and labels.chart == CHART:
-            self._add_dense(labels.dense, self._surfaces_of, found, scores, overlap, crowd)
+        if self._surfaces_of and labels.dense and labels.chart == geodesics.chart:
+            self._add_dense(
+                labels.dense, self._surfaces_of, geodesics, found, scores, overlap, crowd
+            )
         return self
 
     def _add_dense(
         self,
         dense: Callable[[int], list[DenseLabel | None]],
         surfaces_of: SurfacesOf,
+        geodesics: Geodesics,
         found: People,
         scores: np.ndarray,
         overlap: np.ndarray,
@@ -90,7 +93,7 @@ class Evaluator:
             pairs = [
                 (drawn[n], found.boxes[rows[n]], t) for n, t in zip(which, truths, strict=True)
             ]
-            gps[where] = point_similarities(pairs, self._kappa)
+            gps[where] = point_similarities(pairs, self._kappa, geodesics)
             masks[where] = [mask_iou(surface, label.mask) for surface, _, label in pairs]
 
         for name, similarity in (("dp_gps", gps), ("dp_gpsm", np.sqrt(gps * masks))):

@@ -16,11 +16,12 @@ from echoform.learn.model_file import ModelFile
 from echoform.learn.takes import blaming
 from echoform.pose.detect import detect
 from echoform.pose.features import FRAME_RATE, Frames, FrontEnd
-from echoform.pose.labels import People, Surface
+from echoform.pose.labels import Labels, People, Surface
 from echoform.pose.metrics import CONFIDENT
 from echoform.pose.radio import RadioKind
 from echoform.pose.rooms import Whereabouts
 from echoform.pose.surface import surfaces_of
+from echoform.sim.chart import CHART
 
 BUNDLED = Path(__file__).parents[1] / "assets/pose-fast.safetensors"
 TRAIN_FOR_THIS_ROOM = (
@@ -33,7 +34,7 @@ class Settings(BaseModel):
     """The part of a model's card that is particular to pose."""
 
     picture: tuple[int, int]  # width and height
-    network: dict[str, int]
+    network: dict[str, Any]
     margin: float  # metres by which surfaces are widened, chosen on the validation takes
     farthest_static: float  # see `echoform.pose.rooms`
     mean_box: list[float]
@@ -42,6 +43,7 @@ class Settings(BaseModel):
     seed: int
     steps: int
     minutes: float
+    history: list[tuple[int, float]] = []  # the step and score of each validation
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,7 @@ class Prediction:
     margin: float
     link: Link  # the packets that were used
     unvalidated: bool  # a model that knows only simulations ran on a real capture
+    chart: str = CHART  # of the surfaces
 
     @property
     def time(self) -> np.ndarray:
@@ -70,11 +73,18 @@ class Prediction:
 
 
 class PoseModel:
+    """The `fast` model. `open_model` opens any kind."""
+
+    ARCH = "fast"
+
     def __init__(self, path: str | PathLike[str] | None = None):
         """Open a model file, or the bundled model."""
         self.path = Path(path or BUNDLED)
         self.file = ModelFile.read(self.path, "pose")
         self.card = self.file.card
+        if self.card.arch != self.ARCH:
+            cause = f"it is a {self.card.arch!r} model, and this needs a {self.ARCH!r} one"
+            raise MismatchError(cause, f"Train with --arch {self.ARCH}.", self.path)
         try:
             self.settings, self.radio = Settings(**self.card.settings), RadioKind(**self.card.radio)
             self.front_end = FrontEnd(
@@ -95,17 +105,25 @@ class PoseModel:
         """The network's input, and the frames whose static channel the model does not know."""
         self.radio.require(link, "the model's radio", f"{TRAIN_FOR_THIS_ROOM}.")
         where = Whereabouts.of(link, self.front_end)
+        frames = self._input(link, where)
+        return frames, where.strange(self.settings.farthest_static) & frames.covered
+
+    def _input(self, link: Link, where: Whereabouts) -> Frames:
         first, *others = np.unique(where.room)
         frames = self.front_end(link, first)
         for room in others:
             frames.looks[where.room == room] = self.front_end(link, room).looks[where.room == room]
-        return frames, where.strange(self.settings.farthest_static) & frames.covered
+        return frames
 
     def detect(self, frames: Frames) -> People:
         def network(looks: np.ndarray, hidden: np.ndarray, cell: np.ndarray) -> list[np.ndarray]:
             return self._session.run(None, {"looks": looks, "hidden": hidden, "cell": cell})
 
         return detect(network, self.settings.network["width"], frames, self.settings.picture)
+
+    def answer(self, frames: Frames, labels: Labels) -> People:
+        """For scoring. Only the image model looks at `labels`, and only at their pictures."""
+        return self.detect(frames)
 
     def predict(
         self, capture: Capture, unvalidated: bool = False, least_score: float = CONFIDENT
@@ -135,4 +153,5 @@ class PoseModel:
             self.settings.margin,
             link,
             is_untested,
+            self.card.chart or CHART,
         )

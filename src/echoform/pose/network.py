@@ -4,6 +4,7 @@ import io
 import warnings
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from pydantic import BaseModel
 from torch import Tensor, nn
@@ -24,6 +25,8 @@ class Size(BaseModel):
     anchor_width: int = 24
     head_width: int = 128
     postures: int = 192
+    layout: int = 0  # how many numbers say where antennas and camera stand, if it is portable
+    remembers: bool = True
 
 
 class Guess(NamedTuple):
@@ -53,6 +56,7 @@ class FastNetwork(nn.Module):
     anchors: Tensor  # [anchor, 4], typical boxes
     postures: Tensor  # [posture, 17, 2], typical keypoints in box diagonals from the centre
     alike: Tensor  # [posture, posture]
+    layout: Tensor  # of the room that a portable network is installed in
 
     def __init__(self, size: Size):
         super().__init__()
@@ -65,6 +69,9 @@ class FastNetwork(nn.Module):
         nn.init.normal_(self.beams.weight, std=(2 * size.components) ** -0.5)
         self.from_powers = nn.Linear(size.looks * size.beams, width)
         self.from_shadows = nn.Linear(2 * size.components, width)
+        if size.layout:
+            self.register_buffer("layout", torch.zeros(size.layout))
+            self.from_layout = nn.Linear(size.layout, width, bias=False)
         self.mix = nn.Sequential(
             nn.LayerNorm(width), nn.Linear(width, width), nn.SiLU(), nn.Linear(width, width)
         )
@@ -86,7 +93,14 @@ class FastNetwork(nn.Module):
         for layer in (self.describe, correction):
             layer.weight.data *= 0.1
 
-    def scene(self, looks: Tensor, state: State | None) -> tuple[Tensor, State]:
+    def install(self, layout: np.ndarray) -> None:
+        """Tell a portable network which room it is in."""
+        if self.size.layout:
+            self.layout.copy_(torch.from_numpy(layout))
+
+    def scene(
+        self, looks: Tensor, state: State | None, layouts: Tensor | None = None
+    ) -> tuple[Tensor, State]:
         """[step * stream, width] from looks [step, stream, look, 2 * component]."""
         looks = looks * self.scale
         real, imaginary = self.beams.weight.chunk(2)
@@ -98,10 +112,14 @@ class FastNetwork(nn.Module):
         # first look also goes in as it is.
         powers = torch.log(in_phase * in_phase + quadrature * quadrature + 0.1) + 1
         shadows = looks[:, :, 0].sign() * looks[:, :, 0].abs().log1p()
-        now = F.silu(self.from_powers(powers.flatten(2)) + self.from_shadows(shadows))
+        now = self.from_powers(powers.flatten(2)) + self.from_shadows(shadows)
+        if self.size.layout:
+            now = now + self.from_layout(self.layout if layouts is None else layouts)
+        now = F.silu(now)
         now = self.norm(now + self.mix(now))
         past, state = self.memory(now, state)
-        return self.to_scene(torch.cat([now, 2 * past], -1)).flatten(0, 1), state
+        past = past * (2 if self.size.remembers else 0)
+        return self.to_scene(torch.cat([now, past], -1)).flatten(0, 1), state
 
     def person(self, own: Tensor, shared: Tensor, anchor: Tensor) -> Guess:
         hidden = self.widen(own) + shared * self.gate[anchor] + self.offset[anchor]

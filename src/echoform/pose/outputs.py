@@ -53,7 +53,7 @@ def results(prediction: Prediction) -> Iterator[dict[str, Any]]:
     shared = {"image_size": prediction.size, **marks}
     for start in range(0, len(prediction.people), _PEOPLE_AT_ONCE):
         people = prediction.people[start : start + _PEOPLE_AT_ONCE]
-        for entry in coco.results(people, prediction.surfaces(people)):
+        for entry in coco.results(people, prediction.surfaces(people), prediction.chart):
             yield entry | {"time": entry["image_id"] / FRAME_RATE} | shared
 
 

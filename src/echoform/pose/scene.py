@@ -13,6 +13,7 @@ from echoform.pose.labels import DenseLabel, Labels, People, Surface
 from echoform.sim.body import KEYPOINTS, Body, asset
 from echoform.sim.camera import NEAREST, Camera, Raster, rasterise
 from echoform.sim.chart import CHART, iuv_of
+from echoform.sim.picture import backdrop, outfit, paint
 from echoform.sim.skeleton import Poses
 
 VERSION = 1
@@ -73,10 +74,14 @@ class Scene:
             )
         ]
 
-    def _projected(self, skin: str, frames: slice) -> np.ndarray:
-        """[frame, actor, 3, point]. People beyond the wall are put behind the camera."""
+    def _posed(self, skin: str, frames: slice) -> np.ndarray:
+        """[frame, actor, 3, point]"""
         posed = [getattr(body, skin).pose(transforms[frames]) for body, transforms in self._bodies]
-        seen = self.camera.project(np.stack(posed, axis=1))
+        return np.stack(posed, axis=1)
+
+    def _projected(self, skin: str, frames: slice) -> np.ndarray:
+        """People beyond the wall are put behind the camera."""
+        seen = self.camera.project(self._posed(skin, frames))
         seen[~self.inside[:, frames].T] = -1
         return seen
 
@@ -89,6 +94,18 @@ class Scene:
             return []
         raster = self._raster(self._projected("surface", slice(frame, frame + 1))[0])
         return [surface for surface in _visible_surfaces(raster, len(self.builds)) if surface]
+
+    @cached_property
+    def _outfits(self) -> list[np.ndarray]:
+        return [outfit(build) for build in self.builds]
+
+    def picture(self, frame: int) -> np.ndarray:
+        """RGB uint8 [y, x, 3]"""
+        picture, now = backdrop(self.camera).copy(), slice(frame, frame + 1)
+        if len(self.builds):
+            raster = self._raster(self._projected("surface", now)[0])
+            paint(picture, raster, self._posed("surface", now)[0], self._outfits)
+        return picture
 
     def annotate(self) -> dict[str, np.ndarray]:
         """A row for everyone of whom at least a pixel can be seen."""
@@ -137,6 +154,7 @@ class Scene:
             empty=self.inside.sum(0) == 0,
             chart=CHART,
             dense=lambda frame: [scored_points(surface) for surface in self.surfaces(frame)],
+            picture=self.picture,
         )
 
     def write(self, path: Path, rows: dict[str, np.ndarray]) -> None:

@@ -4,8 +4,9 @@ from typing import Literal
 
 import numpy as np
 
+from echoform.pose.geodesics import OWN_GEODESICS, Geodesics
 from echoform.pose.labels import DenseLabel, Surface, box_areas
-from echoform.sim.chart import COARSE_PART, geodesic, nearest_vertex
+from echoform.sim.chart import COARSE_PART
 
 Kappa = Literal["0.255", "part"]
 # DensePose's mean geodesic distance within each coarse part, in metres.
@@ -59,7 +60,9 @@ def could_match(boxes: np.ndarray, label: DenseLabel) -> np.ndarray:
 
 
 def point_similarities(
-    pairs: list[tuple[Surface, np.ndarray, DenseLabel]], kappa: Kappa = "0.255"
+    pairs: list[tuple[Surface, np.ndarray, DenseLabel]],
+    kappa: Kappa = "0.255",
+    geodesics: Geodesics = OWN_GEODESICS,
 ) -> np.ndarray:
     """GPS of each pair: a detection's surface, its box, and a label."""
     if not pairs:
@@ -75,9 +78,9 @@ def point_similarities(
     uv = np.concatenate([label.uv for _, _, label in pairs])
     pair = np.repeat(np.arange(len(pairs)), [len(points) for points in seen])
     on_body = (parts > 0) & (iuv[:, 0] > 0)
-    distances = geodesic(
-        nearest_vertex(parts[on_body], uv[on_body]),
-        nearest_vertex(iuv[on_body, 0], iuv[on_body, 1:] / 255),
+    distances = geodesics.metres(
+        geodesics.vertex(parts[on_body], uv[on_body]),
+        geodesics.vertex(iuv[on_body, 0], iuv[on_body, 1:] / 255),
     )
     kappas = PART_KAPPAS[COARSE_PART[parts[on_body]]] if kappa == "part" else float(kappa)
     total = np.bincount(pair[on_body], np.exp(-(distances**2) / (2 * kappas**2)), len(pairs))

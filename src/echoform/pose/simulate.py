@@ -121,15 +121,23 @@ class Scenario:
         return folder
 
 
-def simulate(scenario: Scenario, data: Path, takes: int, force: bool = False) -> Iterator[Path]:
-    """Add takes to the folder `data`, using every core, and yield each as it is finished."""
+def simulate(
+    scenario: Scenario, data: Path, takes: int, force: bool = False, shard: tuple[int, int] = (1, 1)
+) -> Iterator[Path]:
+    """Add takes to the folder `data`, using every core, and yield each as it is finished.
+
+    The shards (1, n) to (n, n) together make the same takes as one call does.
+    """
     if takes < 1:
         raise EchoformError(f"cannot simulate {takes} takes", "Give one or more.")
-    for index in range(takes):
+    if not 1 <= shard[0] <= shard[1]:
+        raise EchoformError("there is no shard {}/{}".format(*shard), "Count from 1, as in 1/4.")
+    indices = range(shard[0] - 1, takes, shard[1])
+    for index in indices:
         folder = data / scenario.name(index)
         if folder.exists() and not force:
             remedy = "Add takes with another --seed, or replace these with --force."
             raise EchoformError("it exists already", remedy, folder)
         refuse_existing(folder, force)
         refuse_deleting(folder, _FILES)
-    return map_on_cores(lambda index: scenario.write(index, data, force), range(takes))
+    return map_on_cores(lambda index: scenario.write(index, data, force), indices)

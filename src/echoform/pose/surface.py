@@ -9,9 +9,10 @@ from functools import cache
 from importlib.resources import files
 
 import numpy as np
+from PIL import Image
 from scipy.spatial.transform import Rotation
 
-from echoform.pose.labels import People, Surface
+from echoform.pose.labels import People, Surface, map_size
 from echoform.sim.body import Body, Skin, area_vectors, asset
 from echoform.sim.camera import rasterise
 from echoform.sim.chart import iuv_of
@@ -70,7 +71,12 @@ def _library() -> _Library:
 
 
 def surfaces_of(people: People, margin: float = 0.0) -> list[Surface]:
-    """One map a person, the size of the box. `margin` widens the body by so many metres."""
+    """One map a person, the size of the box. `margin` widens the body by so many metres.
+
+    People for whom a model has painted maps keep those.
+    """
+    if people.maps is not None:
+        return list(map(_stretched, people.maps, people.boxes))
     surfaces: list[Surface] = []
     for start in range(0, len(people), _PEOPLE_AT_ONCE):
         some = people[start : start + _PEOPLE_AT_ONCE]
@@ -100,8 +106,13 @@ def _meshes(people: People, margin: float) -> np.ndarray:
     return meshes
 
 
+def _stretched(iuv: np.ndarray, box: np.ndarray) -> Surface:
+    fitting = Image.fromarray(iuv).resize(map_size(box), Image.Resampling.NEAREST)
+    return Surface((int(box[0]), int(box[1])), np.asarray(fitting))
+
+
 def _draw(mesh: np.ndarray, box: np.ndarray) -> Surface:
-    width, height = (max(int(side), 1) for side in box[2:] - box[:2])
+    width, height = map_size(box)
     mesh[:2] -= box[:2, None]
     raster = rasterise(mesh[None], asset("surface_faces"), width, height)
     (left, top), drawn = raster.origin, iuv_of(raster)

@@ -41,10 +41,15 @@ def _paint(
     return iuv
 
 
+def chart_points(parts: np.ndarray, uv: np.ndarray) -> np.ndarray:
+    """[point, 3], so placed that the nearest point is always of the same part."""
+    return np.column_stack([10.0 * parts, uv])
+
+
 @cache
 def _chart_vertices() -> tuple[KDTree, np.ndarray]:
     parts = np.repeat(asset("surface_parts"), 3)
-    points = np.column_stack([10.0 * parts, asset("surface_uv").reshape(-1, 2)])
+    points = chart_points(parts, asset("surface_uv").reshape(-1, 2))
     points, first = np.unique(points, axis=0, return_index=True)
     return KDTree(points), asset("surface_faces").ravel()[first]
 
@@ -52,7 +57,7 @@ def _chart_vertices() -> tuple[KDTree, np.ndarray]:
 def nearest_vertex(parts: np.ndarray, uv: np.ndarray) -> np.ndarray:
     """The surface vertex of each part that is nearest in U and V, both from 0 to 1."""
     tree, vertex = _chart_vertices()
-    return vertex[tree.query(np.column_stack([10.0 * parts, uv]))[1]]
+    return vertex[tree.query(chart_points(parts, uv))[1]]
 
 
 def geodesic(first: np.ndarray, second: np.ndarray) -> np.ndarray:

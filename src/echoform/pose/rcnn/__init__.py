@@ -1,0 +1,1 @@
+"""The network of "DensePose From WiFi" and its image teacher. They need PyTorch to run."""

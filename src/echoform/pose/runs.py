@@ -1,0 +1,86 @@
+"""Endless runs of consecutive frames, from which the `fast` model's batches are made."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from echoform.learn.on_disk import on_disk
+from echoform.pose.average_precision import padded
+from echoform.pose.detect import STREAMS
+from echoform.pose.examples import frame_numbers, scale_between
+from echoform.pose.installation import Installation
+from echoform.pose.training_set import Example, TrainingSet
+
+_DRIFT = np.array([0.035, 0.052])  # an antenna's gain and phase between takes: 0.3 dB, 3 degrees
+_SUMMED = 0.35  # the share of runs that add up takes of one person each
+
+
+class _Source(NamedTuple):
+    looks: np.ndarray
+    targets: np.ndarray  # [frame, person, 55]: box and keypoints
+    labelled: np.ndarray  # bool [frame]
+    room: int
+
+
+def _targets(example: Example, size: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
+    labels, label_of = example.labels, np.full(len(example.frames.covered), -1)
+    label_of[frame_numbers(labels)[example.usable]] = example.usable
+    people = labels.people.rearranged(label_of)
+    people = people.scaled(*scale_between(labels.size, size, example.take))
+    rows = np.hstack([people.boxes, people.keypoints.reshape(-1, 51)]).astype(np.float32)
+    return padded(people.frame, rows, len(label_of)), label_of >= 0
+
+
+class Runs:
+    """Scattering is close to linear, so the sum of several people's takes is a take of them all."""
+
+    def __init__(self, data: TrainingSet, installation: Installation, scratch: Path):
+        targets = on_disk((_targets(e, data.picture) for e in data.training), scratch)
+        self._takes = [
+            _Source(e.frames.looks, *pair, e.room)
+            for e, pair in zip(data.training, targets, strict=True)
+        ]
+        lengths = np.array([take.labelled.sum() for take in self._takes])
+        self._odds = np.cumsum(lengths) / lengths.sum()
+        self._most = max(take.targets.shape[1] for take in self._takes)
+        self._drifts, self._layouts = installation.drift_directions(), installation.layouts
+        self._alone: list[list[_Source]] = [[] for _ in self._drifts]
+        for take in self._takes:
+            if take.targets.shape[1] == 1 and take.targets.any():
+                self._alone[take.room].append(take)
+
+    def _choose(self, rng: np.random.Generator) -> list[_Source]:
+        take = self._takes[self._odds.searchsorted(rng.random())]
+        alone = self._alone[take.room]
+        if self._most > 1 and len(alone) > 2 and rng.random() < _SUMMED:
+            picks = rng.choice(len(alone), rng.integers(2, min(self._most, 3) + 1), False)
+            return [alone[pick] for pick in picks]
+        return [take]
+
+    def stream(self, steps: int, rng: np.random.Generator) -> Iterator[tuple[np.ndarray, ...]]:
+        """Each item is the next `steps` of looks, the run's drift and layout, the targets, the
+        labelled frames, and whether it continues the item before.
+        """
+        span, most = STREAMS * steps, self._most
+        while True:
+            chosen = self._choose(rng)
+            room, shortest = chosen[0].room, min(len(take.looks) for take in chosen)
+            pieces = min(int(rng.integers(3, 13)), max(shortest // span, 1))
+            starts = [rng.integers(max(len(t.looks) - pieces * span, 0) + STREAMS) for t in chosen]
+            gains = rng.normal(0, _DRIFT, (self._drifts.shape[1], 2)) @ [1, 1j]
+            drift = (gains @ self._drifts[room]).astype(np.complex64).view(np.float32)
+            for piece in range(pieces):
+                shape = 3 if most > 1 else 1, steps, *chosen[0].looks.shape[1:]
+                looks, labelled = np.zeros(shape, np.float16), np.ones(steps, bool)
+                targets = np.zeros((steps, most, 55), np.float32)
+                for slot, (take, start) in enumerate(zip(chosen, starts, strict=True)):
+                    now = slice(start + piece * span, start + (piece + 1) * span, STREAMS)
+                    count, people = take.targets[now].shape[:2]
+                    looks[slot, :count] = take.looks[now]
+                    targets[:count, slot : slot + people] = take.targets[now]
+                    labelled[:count] &= take.labelled[now]
+                    labelled[count:] = False
+                targets[~labelled] = 0
+                yield looks, drift, self._layouts[room], targets, labelled, np.array(piece > 0)
