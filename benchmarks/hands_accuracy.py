@@ -17,7 +17,7 @@ from echoform.hands.train import Plan, train_on_examples
 from echoform.learn.budget import Budget
 
 TEST_SEED, TEST_SCENES = 9000, 1440
-TRAINING_SEED, TRAINING_SCENES, MINUTES = 200, 3600, 4
+TRAINING_SEED, TRAINING_SCENES, MINUTES = 200, 12_000, 3
 
 
 def trained(arch, out):

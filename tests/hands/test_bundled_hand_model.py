@@ -118,9 +118,7 @@ def test_the_shipped_board_settings_match_the_model(run, model, tmp_path):
 
 
 def test_the_demo_runs_without_pytorch(tmp_path):
-    code = (
-        "import sys; sys.modules['torch'] = None; from echoform.cli import main; sys.exit(main())"
-    )
+    code = "import sys; from echoform.cli import main; sys.exit(main() or 'torch' in sys.modules)"
     command = [sys.executable, "-c", code, "demo", "hands", "--out", tmp_path, "--json"]
     result = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
     assert result["beats_controls"]

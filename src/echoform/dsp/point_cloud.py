@@ -23,26 +23,36 @@ class RadarMaps:
 
     @classmethod
     def of(
-        cls, capture: FmcwCapture, antennas: Antennas = BGT60TR13C, remove_clutter: bool = False
+        cls,
+        capture: FmcwCapture,
+        antennas: Antennas = BGT60TR13C,
+        remove_clutter: bool = False,
+        between: tuple[float, float] = (0, np.inf),
+        fastest: float = np.inf,
     ) -> "RadarMaps":
+        """Only the ranges `between` two distances, and speeds up to `fastest`, are mapped."""
         _, receivers, chirps, samples = capture.adc.shape
         places = antennas.rows(capture.radio.receivers or range(1, receivers + 1))
-        ranges = range_spectrum(capture.adc)
+        spectra = range_spectrum(capture.adc)
+        ranges = np.arange(spectra.shape[3]) * capture.range_resolution
+        speed_bin = 2 * capture.max_speed / chirps * np.sign(capture.radio.slope)
+        speeds = (np.arange(chirps) - chirps // 2) * speed_bin
+        columns = slice(*ranges.searchsorted(between))
+        spectra, rows = spectra[..., columns], np.abs(speeds) <= fastest
         if remove_clutter:
-            ranges -= ranges.mean(axis=2, keepdims=True)
-        cells = doppler_spectrum(ranges).swapaxes(0, 1)
+            spectra -= spectra.mean(axis=2, keepdims=True)
+        cells = doppler_spectrum(spectra)[:, :, rows].swapaxes(0, 1)
         x, y = direction_cosines(cells, places, SPEED_OF_LIGHT / capture.carrier)
         if capture.radio.slope < 0:  # a falling chirp turns every phase round
             x, y = -x, -y
         gain = max(chirps - 1, 1) * (samples - 1) / (4 if np.iscomplexobj(capture.adc) else 8)
         power = (cells.real**2 + cells.imag**2).mean(0) / gain**2
-        speed_bin = 2 * capture.max_speed / chirps * np.sign(capture.radio.slope)
         return cls(
             10 * np.log10(power + 1e-8),
             np.arctan2(x, np.sqrt(np.maximum(1 - x * x - y * y, 0))),
             np.arcsin(y.clip(-1, 1)),
-            np.arange(cells.shape[3], dtype=np.float32) * capture.range_resolution,
-            ((np.arange(chirps) - chirps // 2) * speed_bin).astype(np.float32),
+            ranges[columns].astype(np.float32),
+            speeds[rows].astype(np.float32),
         )
 
     def points(self) -> np.ndarray:

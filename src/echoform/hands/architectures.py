@@ -35,7 +35,7 @@ def optimiser_and_batch(network: nn.Module) -> tuple[Paced, int]:
         return Muon(network, 0.01, 3e-3), 128
     if sum(weight.numel() for weight in network.parameters()) > _LARGE:
         return _AdamW(network.parameters(), 1e-4, weight_decay=0.01, fused=True), 8
-    return _AdamW(network.parameters(), 2e-3, weight_decay=0.05, fused=True), 64
+    return Muon(network, 0.01, 1.5e-3), 64
 
 
 @dataclass(frozen=True)

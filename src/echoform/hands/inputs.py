@@ -55,7 +55,9 @@ class FrontEnd:
             raise FormatError(cause, "The SDK's floats x become counts as (x + 1) * 4095 / 2.")
         if not self.size:
             return adc.mean(2, dtype=np.float32)
-        maps = RadarMaps.of(capture, self.radio.antennas)
+        maps = RadarMaps.of(
+            capture, self.radio.antennas, False, self.size.between, self.size.fastest
+        )
         if self.arch == "vgg":
             return np.stack([maps.level_db, maps.azimuth, maps.elevation], axis=1)
         return loudest_within(maps.points(), self.size)

@@ -19,11 +19,12 @@ class Vgg(nn.Module):
     def __init__(self, size: PaperSize, classes: int):
         super().__init__()
         self.image = size.image
-        blocks = [step if step == "M" else int(step) * size.channels // 64 for step in cfgs["D"]]
+        first = size.vgg_channels
+        blocks = [step if step == "M" else int(step) * first // 64 for step in cfgs["D"]]
         self.features = make_layers(blocks, batch_norm=True).to(memory_format=torch.channels_last)
         self.dense = nn.Sequential(
             nn.Flatten(),
-            nn.Linear(8 * size.channels * (size.image // 32) ** 2, size.dense),
+            nn.Linear(8 * first * (size.image // 32) ** 2, size.dense),
             nn.ReLU(),
             nn.Dropout(),
             nn.Linear(size.dense, size.dense),

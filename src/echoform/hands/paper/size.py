@@ -8,10 +8,13 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 class PaperSize(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
+    between: tuple[float, float] = (0.0, 1e3)  # m: the ranges that are kept
+    fastest: float = Field(default=1e3, ge=0)  # m/s: the speeds that are kept
     image: int = Field(default=224, ge=32)  # `vgg`: pixels a side
-    channels: int = Field(default=64, ge=4)  # in VGG's first block, and of a pillar
+    vgg_channels: int = Field(default=64, ge=4)  # in its first block
     dense: int = Field(default=4096, ge=8)  # VGG's dense layers; `pillar-cnn` has an eighth of it
-    voxel: float = Field(default=0.0039, ge=0.001, le=0.1)  # m across a pillar
+    channels: int = Field(default=64, ge=4)  # of a pillar
+    voxel: float = Field(default=0.0039, ge=0.001, le=0.25)  # m across a pillar
     extent: float = Field(default=1.0, gt=0)  # m: the grid's side, centred on the boresight
     depth: float = Field(default=1.0, gt=0)  # m: the pillars' length, from the radar on
     points: int | None = Field(default=None, ge=1)  # keep only this many of the loudest
@@ -33,18 +36,21 @@ class PaperSize(BaseModel):
         return round(self.extent / self.voxel)
 
 
-# Small enough to learn on a CPU in minutes.
+# Small enough to learn on a CPU in minutes, and cut to where a held hand can be.
 REDUCED = PaperSize(
-    image=64,
-    channels=16,
+    between=(0.13, 1.08),
+    fastest=0.2,
+    image=32,
+    vgg_channels=8,
     dense=512,
-    voxel=1 / 32,
-    points=128,
-    stride=4,
+    channels=48,
+    voxel=1 / 8,
+    points=18,
+    stride=2,
     width=64,
     heads=4,
     feed_forward=128,
-    layers=2,
-    queries=8,
+    layers=1,
+    queries=4,
 )
 SIZES = {"paper": PaperSize(), "reduced": REDUCED}
