@@ -31,6 +31,34 @@ class Look:
     context: np.ndarray  # [len(CONTEXT) + 3]
     distance: float  # m
     found: bool  # false if nothing moves within reach
+    steady: bool  # false if the echo came or went during these frames
+
+
+def _transformed(samples: np.ndarray, waves: np.ndarray) -> np.ndarray:
+    return (samples @ waves.view(np.float32)).view(np.complex64)
+
+
+def _power(values: np.ndarray) -> np.ndarray:
+    return values.real**2 + values.imag**2
+
+
+def _shaking(moving: np.ndarray, still: np.ndarray) -> np.ndarray:
+    """The ranges at which a strong echo only vibrates.
+
+    Its phase swings by a little, along a line in the complex plane. A hand's goes round.
+    """
+    power, along_a_line = _power(moving).mean((0, 1)), np.abs((moving**2).mean(0)).mean(0)
+    is_shaking = (power < _power(still).mean(0) / 16) & (along_a_line > 0.6 * power)
+    # The skirts of its peak reach three steps to each side.
+    loudest_nearby = np.convolve(power * is_shaking, np.ones(7), "same")
+    return power < loudest_nearby
+
+
+def _is_steady(taps: np.ndarray, noise: float) -> bool:
+    """While a hand is there, its echo changes from each frame to the next."""
+    changes = _power(np.diff(taps[..., np.abs(TAPS) < 0.03], axis=0)).mean((1, 2))
+    largest = changes.max(initial=0)
+    return bool(largest < 40 * noise or (changes < max(3.2 * noise, largest / 1600)).sum() < 2)
 
 
 @dataclass(frozen=True)
@@ -51,11 +79,11 @@ class Finder:
     def _search(self) -> np.ndarray:
         return self._to_ranges(_RANGES)
 
-    def _locate(self, power: np.ndarray, noise: float, nearest: float) -> tuple[float, bool]:
+    def _locate(self, power: np.ndarray, noise: float, nearest: float, shaking: np.ndarray) -> tuple[float, bool]:
         """The middle of the nearest echo: whoever shows a hand holds it in front."""
         sized = power * _RANGES**4
         within = (nearest <= _RANGES) & (_RANGES <= FARTHEST)
-        passes = within & (power > _OVER_NOISE * noise)
+        passes = within & ~shaking & (power > _OVER_NOISE * noise)
         passes &= sized > _UNDER_LOUDEST * sized[within].max()
         if not passes.any():
             return FARTHEST, False
@@ -85,22 +113,24 @@ class Finder:
         frames = len(beats)
         can_tell = frames >= FEWEST_TO_TELL_STILL
         # A held hand moves by a good part of a wavelength. Leakage and furniture do not.
-        beats = beats - (beats.mean(0) if can_tell else beats.mean(2, keepdims=True))
-        flat = beats.reshape(-1, beats.shape[2]).astype(np.float32)
-        power = np.square(flat @ self._search.view(np.float32)).mean(0).reshape(-1, 2).sum(1)
+        still = beats.mean(0) if can_tell else beats.mean(2, keepdims=True)
+        flat = (beats - still).reshape(-1, beats.shape[2]).astype(np.float32)
+        moving = _transformed(flat, self._search).reshape(frames, -1, len(_RANGES))
+        power = _power(moving).mean((0, 1))
+        shaking = _shaking(moving, still @ self._search) if can_tell else np.zeros(len(power), bool)
         seen = power[(_RANGES > NEAREST) & (power > 0)]
         noise = float(np.sort(seen)[len(seen) // 4]) if len(seen) else 1.0
-        distance, found = self._locate(power, noise, NEAREST if can_tell else _NEAREST_IF_UNTOLD)
+        distance, found = self._locate(power, noise, NEAREST if can_tell else _NEAREST_IF_UNTOLD, shaking)
 
-        taps = (flat @ self._to_ranges(distance + TAPS).view(np.float32)).view(np.complex64)
-        field = self._moments(taps.reshape(frames, -1, len(TAPS)), distance)
-        level = np.sqrt(np.square(np.abs(field[:, 0])).sum() / frames + noise)
+        taps = _transformed(flat, self._to_ranges(distance + TAPS)).reshape(frames, -1, len(TAPS))
+        field, steady = self._moments(taps, distance), _is_steady(taps, noise)
+        level = np.sqrt(_power(field[:, 0]).sum() / frames + noise)
         # The hand's drift towards the radar turns the phase, and says nothing of its shape.
         steps = np.angle(np.einsum("ft,ft->f", field[1:, 0], field[:-1, 0].conj()))
         field *= (np.exp(-1j * np.r_[0, steps.cumsum()]) / level)[:, None, None]
         # Where there is no echo, the moments are amplified noise.
-        field[:, 1:] /= max(np.sqrt(np.square(np.abs(field[:, 1:])).mean()), 1)
+        field[:, 1:] /= max(np.sqrt(_power(field[:, 1:]).mean()), 1)
         around = np.interp(distance + CONTEXT, _RANGES, np.maximum(power, noise))
         facts = [np.log(level * distance**2), np.log(distance / 0.5) * 2, np.log(frames) - 2]
         context = np.r_[np.log(around / level**2) / 3 + 1.5, facts]
-        return Look(field.astype(np.complex64), context.astype(np.float32), distance, found)
+        return Look(field.astype(np.complex64), context.astype(np.float32), distance, found, steady)

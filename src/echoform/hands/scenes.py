@@ -96,7 +96,7 @@ class Scenario:
             yield self.scene(person, LABELS[index % len(LABELS)], rng)
 
     def scene(self, person: Person, label: str, rng: np.random.Generator) -> Scene:
-        distance = rng.uniform(_NEAREST, _FARTHEST)
+        distance = rng.uniform(_NEAREST, min(_FARTHEST, 0.85 * self.board.farthest))
         off_axis, around = _WIDEST * np.sqrt(rng.random()), rng.uniform(0, 2 * np.pi)
         sight = Rotation.from_rotvec(off_axis * np.array([np.cos(around), 0, np.sin(around)]))
         side = rng.choice([-1, 1])  # 1 for a right hand

@@ -77,6 +77,11 @@ class Board:
     def carrier(self) -> float:
         return float(self._frequencies.mean())
 
+    @property
+    def farthest(self) -> float:
+        """m; echoes from further off fold back."""
+        return SPEED_OF_LIGHT * self.radio.sample_rate / (4 * self.radio.slope)
+
     def sweep(self, paths: np.ndarray) -> np.ndarray:
         """[..., sample]: what paths [...] add to an echo's phase, over that at the carrier."""
         detuning = (self._frequencies - self.carrier) * (2 * np.pi / SPEED_OF_LIGHT)
