@@ -22,6 +22,8 @@ app.command("echoform.cli.inspect:inspect", name="inspect", help="Show what is i
 app.command(
     "echoform.cli.convert:convert", name="convert", help="Write a capture as HDF5, NPZ or MAT."
 )
+app.command("echoform.cli.record:record", name="record", help="Record sources to HDF5.")
+app.command("echoform.cli.live:live", name="live", help="Watch a source, and run a model on it.")
 app.command("echoform.cli.pose:app", name="pose", help="Dense body pose from WiFi.")
 app.command("echoform.cli.hands:app", name="hands", help="Hand shapes from a 60 GHz radar.")
 app.command("echoform.cli.face:app", name="face", help="Face verification with a 60 GHz radar.")

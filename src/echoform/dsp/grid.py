@@ -69,7 +69,14 @@ def resample(time: np.ndarray, values: np.ndarray, rate: float | None = None) ->
             f"its {len(time):,} packets are spread over {time[-1] - time[0]:,.0f} s",
             "Check the capture's clock, or split it where it pauses.",
         )
-    ticks = time[0] + np.arange(count) / rate
+    return resample_from(float(time[0]), count, time, values, rate)
+
+
+def resample_from(
+    start: float, count: int, time: np.ndarray, values: np.ndarray, rate: float
+) -> Grid:
+    """So many samples from `start`, which is not before the first packet."""
+    ticks = start + np.arange(count) / rate
     before = np.searchsorted(time, ticks + 1e-9, "right") - 1
     after = np.minimum(before + 1, len(time) - 1)
     span, since = time[after] - time[before], ticks - time[before]
@@ -79,4 +86,4 @@ def resample(time: np.ndarray, values: np.ndarray, rate: float | None = None) ->
     early, late = (
         (covered * part).astype(np.float32).reshape(shape) for part in (1 - share, share)
     )
-    return Grid(float(time[0]), rate, early * values[before] + late * values[after], covered)
+    return Grid(start, rate, early * values[before] + late * values[after], covered)

@@ -93,6 +93,12 @@ class Assembly:
         self._fields: dict[str, np.ndarray] = {}
         self._valid: np.ndarray | None = None  # one row, for as long as all packets share it
 
+    @classmethod
+    def of(cls, survey: Survey, batch: Batch) -> WifiCapture:
+        assembly = cls(survey, len(batch))
+        assembly.add(batch)
+        return assembly.finish()
+
     def takes(self, batch: Batch) -> bool:
         return self._survey.axes == self._axes and self._length + len(batch) <= len(self._time)
 
@@ -185,10 +191,7 @@ class ParsedSource(Source):
         step = rows_per_chunk(survey.row_bytes)
         for batch, _ in self._batches(self._new_parser()):
             for start in range(0, len(batch), step):
-                piece = _rows_of(batch, start, start + step)
-                assembly = Assembly(survey, len(piece))
-                assembly.add(piece)
-                yield assembly.finish()
+                yield Assembly.of(survey, _rows_of(batch, start, start + step))
 
     def _surveyed(self) -> Survey:
         if self._survey is None:

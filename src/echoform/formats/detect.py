@@ -44,10 +44,7 @@ def find_format(path: Path, options: ReadOptions) -> str:
     for container, magic in CONTAINERS.items():
         if glance.startswith(magic):
             return container
-    if pcap.FILE_HEADER.match(glance):
-        return NexmonParser.FORMAT
-    name, _ = _try_parsers(glance)
-    if name:
+    if name := packet_format(glance):
         return name
     head = _head(path, _SEARCH_BYTES)
     name, parsers = _try_parsers(head)
@@ -62,6 +59,11 @@ def find_format(path: Path, options: ReadOptions) -> str:
         if isinstance(parser, LineParser) or set(parser.skipped) - {DAMAGED, NOT_CSI}:
             return parser.FORMAT
     raise _foreign(path, head)
+
+
+def packet_format(head: bytes) -> str | None:
+    """The parser for a file or stream that begins with these bytes, if they are enough to tell."""
+    return NexmonParser.FORMAT if pcap.FILE_HEADER.match(head) else _try_parsers(head)[0]
 
 
 def open_source(path: Path, format: str, options: ReadOptions) -> Source:

@@ -5,7 +5,7 @@ import numpy as np
 from echoform.formats import intel_ax
 from echoform.formats.binary import find_headers, gather, values_at
 from echoform.formats.intel_ax import HEADER
-from echoform.formats.packets import Batch, Group, by_kind, mac_names
+from echoform.formats.packets import Batch, DatagramParser, Group, by_kind, mac_names
 from echoform.formats.records import RecordParser
 
 MODES = np.array(["CCK", "legacy", "HT", "VHT", "HE", "EHT", "mode 6", "mode 7"])
@@ -13,9 +13,12 @@ _MOST_ANTENNAS = 4
 _FEWEST_TONES, _MOST_TONES = 48, 4096
 
 
-class FeitCsiParser(RecordParser):
+class FeitCsiParser(RecordParser, DatagramParser):
     FORMAT = "feitcsi"
     radio = intel_ax.radio("AX200/AX210")
+
+    def feed_datagrams(self, datagrams: list[tuple[int, bytes]], last: bool = False) -> Batch:
+        return self.feed(b"".join(payload for _, payload in datagrams), last=True)
 
     def locate(self, buffer: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         antennas = range(1, _MOST_ANTENNAS + 1)

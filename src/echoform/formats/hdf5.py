@@ -1,5 +1,6 @@
 """Echoform's own capture file, and the arrays in other HDF5 files."""
 
+import json
 from pathlib import Path
 
 import h5py
@@ -13,38 +14,62 @@ from echoform.formats.source import Source, as_source, split_parts
 _STORAGE_CHUNK_BYTES = 256 << 10
 _MAX_TEXT_BYTES = 32
 _SWMR_WRITER_FLAG = 4
+_UPDATED = ("radio", "skipped", "notes")
 
 
 class Writer:
-    """Appends rows to a new file. Every dataset is made first, so `file.swmr_mode` may be set."""
+    """Appends rows to a file. Every dataset is made first, so the file may be in SWMR mode."""
 
     def __init__(self, file: h5py.File, like: Capture, part_type: np.dtype, expected_rows: int):
-        self.file, self._part_type, self._length = file, part_type, 0
-        file.attrs[stored.HEADER_NAME] = stored.header_of(like)
-        file.update(stored.fixed_arrays(like))
+        """Lays out a new file, or goes on with one that was laid out like this."""
+        self.file, self._part_type = file, part_type
+        # They stay open: closing one writes, and HDF5 does not survive a close that fails.
+        self._datasets = datasets(file)
+        if not self._datasets:
+            self._lay_out(like, expected_rows)
+        self._length = len(self._datasets["time"])
+        self._header = json.loads(header_of(file) or "")
+
+    def _lay_out(self, like: Capture, expected_rows: int) -> None:
+        self.file.attrs[stored.HEADER_NAME] = stored.header_of(like)
+        for name, values in stored.fixed_arrays(like).items():
+            self._datasets[name] = self.file.create_dataset(name, data=values)
         for name, values in self._encode(like.take(slice(0))).items():
             row_shape = values.shape[1:]
             fitting = _STORAGE_CHUNK_BYTES // (int(np.prod(row_shape)) * values.itemsize)
-            file.create_dataset(
+            self._datasets[name] = self.file.create_dataset(
                 name,
                 (0, *row_shape),
                 values.dtype,
                 maxshape=(None, *row_shape),
                 chunks=(max(1, min(fitting, expected_rows)), *row_shape),
                 fillvalue=True if name == "valid" else None,
-                # Rows are written once, and a cache would only copy them.
-                rdcc_nbytes=1,
             )
 
     def append(self, chunk: Capture) -> None:
         start, self._length = self._length, self._length + len(chunk)
         for name, values in self._encode(chunk).items():
-            dataset = self.file[name]
+            dataset = self._datasets[name]
             dataset.resize(self._length, axis=0)
             if name != "valid" or not compact(values).all():  # unwritten rows take no space
                 dataset[start:] = values
             if self.file.swmr_mode:
                 dataset.flush()
+
+    def allow_updates(self) -> None:
+        self._datasets[stored.UPDATES_NAME] = self.file.create_dataset(
+            stored.UPDATES_NAME, (0,), "u1", maxshape=(None,), chunks=(4096,)
+        )
+
+    def update(self, like: Capture) -> None:
+        """Add what has changed in the header. SWMR cannot rewrite the attribute itself."""
+        header = json.loads(stored.header_of(like))
+        if changed := {key: header[key] for key in _UPDATED if header[key] != self._header[key]}:
+            self._header |= changed
+            line, dataset = f"{json.dumps(changed)}\n".encode(), self._datasets[stored.UPDATES_NAME]
+            dataset.resize(len(dataset) + len(line), axis=0)
+            dataset[-len(line) :] = np.frombuffer(line, np.uint8)
+            dataset.flush()
 
     def _encode(self, chunk: Capture) -> dict[str, np.ndarray]:
         arrays = stored.growing_arrays(chunk)
@@ -53,10 +78,15 @@ class Writer:
         return {name: _as_bytes(name, values) for name, values in arrays.items()}
 
 
+def create(path: Path) -> h5py.File:
+    # Rows are written once, and a cache would only copy them.
+    return h5py.File(path, "w", libver=("v110", "v110"), rdcc_nbytes=0)
+
+
 def write(capture: Capture | Source, path: Path) -> None:
     """Write to `path` itself; wrap it in `echoform.files.writing` to make that atomic."""
     source = as_source(capture)
-    with h5py.File(path, "w", libver=("v110", "v110")) as file:
+    with create(path) as file:
         writer = None
         for chunk in source.chunks():
             if writer is None:
@@ -73,11 +103,23 @@ def open_arrays(path: Path) -> tuple[str | None, dict[str, stored.Array]]:
     # SWMR mode opens a file that is still being written, but would not notice one that was cut.
     is_growing = superblock[8:9] == b"\3" and bool(superblock[11] & _SWMR_WRITER_FLAG)
     file = h5py.File(path, "r", swmr=is_growing, rdcc_nbytes=0)
-    header = file.attrs.get(stored.HEADER_NAME)
-    arrays = datasets(file)
+    # While a file grows, a dataset keeps the length at which it was opened. Time is the shortest.
+    first = {"time": file["time"]} if is_growing and stored.HEADER_NAME in file.attrs else {}
+    header, arrays = header_of(file), datasets(file) | first
     if header is not None and "valid" in arrays and not arrays["valid"].id.get_storage_size():
         del arrays["valid"]
     return header, arrays
+
+
+def header_of(file: h5py.File) -> str | None:
+    """With the updates that a recording has added."""
+    text = file.attrs.get(stored.HEADER_NAME)
+    if text is None or stored.UPDATES_NAME not in (arrays := datasets(file)):
+        return text
+    header = json.loads(text)
+    for line in arrays[stored.UPDATES_NAME][:].tobytes().splitlines():
+        header |= json.loads(line)
+    return json.dumps(header)
 
 
 def datasets(file: h5py.File) -> dict[str, h5py.Dataset]:

@@ -8,8 +8,8 @@ from echoform.capture import WifiRadio
 from echoform.errors import EchoformError
 from echoform.formats import plans
 from echoform.formats.binary import cache_sized, gather, header_type, values_at
-from echoform.formats.packets import Batch, Group, Tones, by_kind, mac_names
-from echoform.formats.pcap import PcapParser
+from echoform.formats.packets import Batch, DatagramParser, Group, Tones, by_kind, mac_names
+from echoform.formats.pcap import NOT_CSI, PcapParser
 from echoform.options import ReadOptions
 
 HEADER = header_type(
@@ -40,13 +40,14 @@ _MOST_CHAINS = 4  # cores, and streams
 _LONGEST_PAUSE_IN_A_PACKET = 50_000_000  # ns
 
 
-class NexmonParser(PcapParser):
+class NexmonParser(PcapParser, DatagramParser):
     FORMAT = "nexmon"
     radio = WifiRadio("Nexmon")
 
     def __init__(self, options: ReadOptions | None = None):
         super().__init__(options)
         self._chips: set[str] = set()
+        self._unsettled: list[tuple[int, bytes]] = []
         self._chip = self.options.chip and "bcm" + self.options.chip.lower().removeprefix("bcm")
         if self._chip and self._chip not in CHIPS:
             raise EchoformError(
@@ -67,6 +68,22 @@ class NexmonParser(PcapParser):
             if len(buffer) - first < 1 << 20:
                 return int(np.searchsorted(starts, first))
         return len(starts) - 1
+
+    def feed_datagrams(self, datagrams: list[tuple[int, bytes]], last: bool = False) -> Batch:
+        datagrams, self._unsettled = self._unsettled + datagrams, []
+        buffer = np.frombuffer(b"".join(payload for _, payload in datagrams), np.uint8)
+        clock = np.array([arrival for arrival, _ in datagrams], np.int64)
+        sizes = np.array([len(payload) for _, payload in datagrams], int)
+        payloads = np.cumsum(sizes) - sizes
+        rows = np.flatnonzero(self.is_wanted(buffer, payloads, sizes))
+        self.skip(NOT_CSI, len(datagrams) - len(rows))
+        if len(rows) and not last:  # more datagrams of the last packet may follow
+            opens = _opens_packet(values_at(buffer, payloads[rows], HEADER), clock[rows])
+            rows, held = np.split(rows, np.flatnonzero(opens)[-1:])
+            self._unsettled = [datagrams[row] for row in held]
+        if not len(rows):
+            return Batch()
+        return self.decode_datagrams(buffer, payloads[rows], sizes[rows], clock[rows])
 
     def decode_datagrams(
         self, buffer: np.ndarray, payloads: np.ndarray, sizes: np.ndarray, clock: np.ndarray

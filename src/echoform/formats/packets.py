@@ -62,14 +62,19 @@ class Batch:
         filled = np.zeros(len(self), bool)
         for group in self.groups:
             filled[group.rows] = True
-        if filled.all():
+        return self.only(filled)
+
+    def only(self, kept: np.ndarray) -> "Batch":
+        """The rows that a mask marks."""
+        if kept.all():
             return self
-        renumbered = np.cumsum(filled) - 1
-        return Batch(
-            self.clock[filled],
-            [replace(group, rows=renumbered[group.rows]) for group in self.groups],
-            {name: values[filled] for name, values in self.fields.items()},
-        )
+        renumbered, groups = np.cumsum(kept) - 1, []
+        for group in self.groups:
+            if (own := kept[group.rows]).any():
+                parts = group.parts if own.all() else group.parts[own]
+                groups.append(replace(group, rows=renumbered[group.rows[own]], parts=parts))
+        fields = {name: values[kept] for name, values in self.fields.items()}
+        return Batch(self.clock[kept], groups, fields)
 
 
 class Parser(ABC):
@@ -93,6 +98,10 @@ class Parser(ABC):
         """`feed` with the next `size` bytes of a file."""
         return self.feed(file.read(size), last)
 
+    def pause(self) -> Batch:
+        """A stream has fallen silent: the whole packets that were waiting for the next one."""
+        return Batch()
+
     def skip(self, reason: str, count: int | np.integer = 1) -> None:
         if count:
             if reason not in self.skipped and len(self.skipped) >= _MOST_REASONS:
@@ -112,6 +121,14 @@ class Parser(ABC):
         counts = previous + np.cumsum(steps, dtype=np.int64)
         self._last_count = int(counts[-1])
         return counts * 1000
+
+
+class DatagramParser(Parser):
+    """A format whose packets also travel over UDP."""
+
+    @abstractmethod
+    def feed_datagrams(self, datagrams: list[tuple[int, bytes]], last: bool = False) -> Batch:
+        """Like `feed`, for payloads that each come with their time of arrival in nanoseconds."""
 
 
 def by_kind(*keys: np.ndarray) -> Iterator[tuple[list[Any], np.ndarray]]:

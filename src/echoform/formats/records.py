@@ -47,6 +47,11 @@ class RecordParser(Parser):
         buffer.data[:held] = self._pending
         return self._parse(buffer[: held + file.readinto(buffer.data[held:])], last)
 
+    def pause(self) -> Batch:
+        _, ends = self.locate(np.frombuffer(self._pending, np.uint8))
+        is_whole = len(ends) and ends[-1] == len(self._pending)
+        return self.feed(b"", last=True) if is_whole else Batch()
+
     def _parse(self, buffer: np.ndarray, last: bool) -> Batch:
         starts, ends = self.locate(buffer)
         stop = len(buffer)

@@ -30,7 +30,7 @@ class Source(ABC):
 
     def part_type(self) -> np.dtype:
         """The smallest type that holds the real and imaginary part of every complex sample."""
-        return np.result_type(*{_part_type(chunk.samples) for chunk in self.chunks()})
+        return np.result_type(*{smallest_part_type(chunk.samples) for chunk in self.chunks()})
 
 
 class SlicedSource(Source):
@@ -87,7 +87,7 @@ def join_parts(parts: np.ndarray) -> np.ndarray:
     return floats.view(np.result_type(floats, np.complex64))[..., 0]
 
 
-def _part_type(samples: np.ndarray) -> np.dtype:
+def smallest_part_type(samples: np.ndarray) -> np.dtype:
     parts = split_parts(samples)
     with np.errstate(invalid="ignore", over="ignore"):
         for candidate in (np.int8, np.int16):

@@ -21,7 +21,7 @@ from echoform.errors import FormatError
 from echoform.formats.source import SlicedSource, join_parts
 
 VERSION = 1
-HEADER_NAME = "echoform"
+HEADER_NAME, UPDATES_NAME = "echoform", "echoform_updates"
 _KINDS: dict[str, tuple[Any, Any]] = {
     WifiCapture.KIND: (WifiCapture, WifiRadio),
     FmcwCapture.KIND: (FmcwCapture, FmcwRadio),
@@ -67,6 +67,7 @@ def growing_arrays(capture: Capture) -> dict[str, np.ndarray]:
     for name in capture.fields:
         if not (name.isascii() and name.isidentifier() and name[0] != "_") or name in (
             HEADER_NAME,
+            UPDATES_NAME,
             "subcarriers",
             *capture.row_arrays(),
         ):

@@ -4,6 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from echoform.capture import Capture, WifiCapture
+from echoform.formats.packets import by_kind
+
+MOST_LINKS = 256  # beyond these, packets count towards the totals only
 _BIN_EDGES = np.geomspace(1e-7, 1e7, 1600)  # s; 2% apart
 _REGULAR_SHARE = 0.6  # of intervals within a quarter of the median, for a sender with a fixed rate
 _MOST_ROWS_A_SLOT = 1.1
@@ -119,3 +123,39 @@ class Numbering:
         if 2 * self._consecutive <= self._steps:
             return None
         return self._missing / (self._missing + self._steps + 1)
+
+
+class Reception:
+    """How steadily the rows of a capture came, in all and from each transmitter."""
+
+    def __init__(self, like: Capture):
+        self.timing = Timing(getattr(like.radio, "frame_period", None))
+        self.transmitters: dict[str, Timing] = {}
+        self._numbering = Numbering()
+
+    def add(self, chunk: Capture) -> None:
+        self.timing.add(chunk.time)
+        if not isinstance(chunk, WifiCapture):
+            return
+        for name in ("counter", "sequence"):
+            if name in chunk.fields:
+                self._numbering.add(chunk.fields[name])
+        for (name,), rows in by_kind(chunk.transmitter):
+            if name and (name in self.transmitters or len(self.transmitters) < MOST_LINKS):
+                if name not in self.transmitters:
+                    self.transmitters[name] = Timing()
+                self.transmitters[name].add(chunk.time[rows])
+
+    @property
+    def main_timing(self) -> Timing:
+        """The busiest transmitter's: intervals between different senders mean nothing."""
+        return max(self.transmitters.values(), key=lambda t: t.count, default=self.timing)
+
+    @property
+    def loss(self) -> tuple[float | None, str]:
+        """The share lost, and how that is known."""
+        if (period := self.main_timing.period) is not None:
+            return self.main_timing.loss, f"of a steady {1 / period:,.1f} a second"
+        if self._numbering.loss is not None:
+            return self._numbering.loss, "by the packets' numbers"
+        return None, "no steady rate or numbering to tell by"

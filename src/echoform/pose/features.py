@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from echoform.capture import WifiCapture
 from echoform.dsp import align
-from echoform.dsp.grid import longest_bridge, resample
+from echoform.dsp.grid import Grid, longest_bridge, resample
 from echoform.dsp.link import Link
 
 FRAME_RATE = 20.0
@@ -92,18 +92,22 @@ class FrontEnd:
         return np.array(rooms, np.complex64)
 
     def __call__(self, link: Link, room: int) -> Frames:
-        capture, reference = link.capture, self.references[room]
-        aligned = align.align(capture.csi, reference, self.subcarriers, self.quarter_turns)
-        components = aligned.reshape(len(aligned), -1) @ self.basis - reference.ravel() @ self.basis
-        grid = resample(capture.time, components, self.rate)
+        time = link.capture.time
+        grid = resample(time, self.components(link.capture.csi, room), self.rate)
+        return self.frames(grid, time, frame_times(link))
 
-        times = frame_times(link)
-        newest = capture.time[np.maximum(capture.time.searchsorted(times + 1e-9, "right") - 1, 0)]
+    def components(self, csi: np.ndarray, room: int) -> np.ndarray:
+        """complex [packet, component]"""
+        reference = self.references[room]
+        aligned = align.align(csi, reference, self.subcarriers, self.quarter_turns)
+        return aligned.reshape(len(aligned), -1) @ self.basis - reference.ravel() @ self.basis
+
+    def frames(self, grid: Grid, packet_times: np.ndarray, times: np.ndarray) -> Frames:
+        """The frames at `times`, from components on a grid that reaches back far enough."""
+        newest = packet_times[np.maximum(packet_times.searchsorted(times + 1e-9, "right") - 1, 0)]
         covered = (newest <= times + 1e-9) & (times - newest <= longest_bridge(self.rate))
         # Later samples of the grid lean on a packet that has not come yet.
-        last = np.minimum(
-            ((newest - grid.start) * self.rate + 1e-6).astype(int), len(grid.values) - 1
-        )
+        last = ((newest - grid.start) * self.rate + 1e-6).astype(int).clip(0, len(grid.values) - 1)
         covered &= grid.covered[last]
 
         # Before the start and after a gap, the filters see the first new sample held, not a step.

@@ -12,14 +12,20 @@ _DEFAULT_CENTRE = 60.75e9  # Hz, the middle of the BGT60TR13C's band
 
 
 def parse_infineon_json(text: str) -> ChirpSettings:
-    document = json.loads(text)
+    return settings_of(shape_of(json.loads(text)))
+
+
+def shape_of(document: dict[str, Any]) -> dict[str, Any]:
+    """Any of the three kinds of settings, with the names of a single shape."""
     device = document.get("device_config", document)
     if "sequence" in document:
-        shape = _flatten_sequence(document["sequence"])
-    elif "fmcw_scene" in device and "fmcw_single_shape" not in device:
-        shape = _guess_from_scene(device["fmcw_scene"])
-    else:
-        shape = device["fmcw_single_shape"]
+        return _flatten_sequence(document["sequence"])
+    if "fmcw_scene" in device and "fmcw_single_shape" not in device:
+        return _guess_from_scene(device["fmcw_scene"])
+    return device["fmcw_single_shape"]
+
+
+def settings_of(shape: dict[str, Any]) -> ChirpSettings:
     older = "lower_frequency_Hz" in shape
     start = float(shape["lower_frequency_Hz" if older else "start_frequency_Hz"])
     end = float(shape["upper_frequency_Hz" if older else "end_frequency_Hz"])
@@ -39,8 +45,18 @@ def parse_infineon_json(text: str) -> ChirpSettings:
     wishes = (
         "The settings state a wished resolution, not the chirp: ranges and speeds are approximate."
     )
+    front_end = {
+        "tx_power_level": shape.get("tx_power_level"),
+        "if_gain_dB": shape.get("if_gain_dB"),
+        "hp_cutoff_Hz": shape.get("hp_cutoff_Hz"),
+        "lp_cutoff_Hz": shape.get("lp_cutoff_Hz", shape.get("aaf_cutoff_Hz")),
+    }
     return ChirpSettings(
-        radio, chirps and int(chirps), samples and int(samples), () if samples else (wishes,)
+        radio,
+        chirps and int(chirps),
+        samples and int(samples),
+        () if samples else (wishes,),
+        front_end={name: int(value) for name, value in front_end.items() if value is not None},
     )
 
 

@@ -1,0 +1,136 @@
+"""Filming beside a recording. Each frame's time stamp is its time in the capture."""
+
+import os
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
+from fractions import Fraction
+from pathlib import Path
+from typing import Any, Self
+
+import av
+import numpy as np
+
+from echoform.errors import EchoformError
+from echoform.live.clock import SETTLING_SECONDS, HostClock
+from echoform.live.receiver import RETRY_SECONDS, SILENCE_SECONDS, Tell
+
+_TICK = Fraction(1, 1000)  # Matroska's
+_DRIVERS = {"darwin": "avfoundation", "win32": "dshow"}
+_CAMERA_OPTIONS = {"video_size": "640x480", "framerate": "30"}
+_MOST_WAITING = 90  # frames, while there is no packet to start the clock
+# Matroska can be read up to its last whole cluster, so clusters are short and written at once.
+_FILE_OPTIONS = {"cluster_time_limit": "200", "flush_packets": "1"}
+_CODEC_OPTIONS = {"preset": "ultrafast", "tune": "zerolatency", "crf": "20", "g": "60"}
+
+
+class Camera:
+    """A webcam, or a video file that is played at its own speed in place of one."""
+
+    def __init__(self, name: str, path: Path, tell: Tell):
+        self.path, self.frames = path, 0
+        self.zero: float | None = None  # the capture's time zero; nothing is written without it
+        self.error: Exception | None = None
+        self._name, self._tell, self._is_file = name, tell, Path(name).is_file()
+        self._stop = threading.Event()
+        self._output: Any = None
+        self._last_tick = -1
+
+    def __enter__(self) -> Self:
+        try:
+            opened = self._open()
+        except av.FFmpegError as error:
+            remedy = "Name a webcam, such as /dev/video0, that no other program is using."
+            cause = f"it gives no video ({error.strerror})"
+            raise EchoformError(cause, remedy, self._name) from None
+        self._thread = threading.Thread(target=self._run, args=[opened], daemon=True)
+        self._thread.start()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._stop.set()
+        self._thread.join(SILENCE_SECONDS)
+
+    def _open(self) -> Any:
+        if self._is_file:
+            opened = av.open(f"file:{self._name}")  # a name is never taken for a URL
+        else:
+            driver = _DRIVERS.get(sys.platform, "v4l2")
+            opened = av.open(self._name, format=driver, options=_CAMERA_OPTIONS)
+        if not opened.streams.video:
+            opened.close()
+            raise EchoformError("it holds no video", "Name a webcam.", self._name)
+        return opened
+
+    def _run(self, opened: Any) -> None:
+        clock, is_settled = HostClock(steered=True), False
+        waiting: deque[tuple[Any, float]] = deque(maxlen=_MOST_WAITING)
+        try:
+            for frame, arrival in self._frames(opened):
+                waiting.append((frame, arrival))
+                is_settled = is_settled or arrival - waiting[0][1] >= SETTLING_SECONDS
+                if self.zero is not None and is_settled:
+                    stamps = [(_time_of(*pair), pair[1]) for pair in waiting]
+                    for moment in clock(*np.array(stamps).T):
+                        self._write(waiting.popleft()[0], moment - self.zero)
+        except Exception as error:
+            self.error = error
+        finally:
+            if self._output:
+                with suppress(av.FFmpegError):  # on a full disk; the whole clusters stay
+                    self._output.mux(self._output.streams.video[0].encode())
+                with suppress(av.FFmpegError):
+                    self._output.close()
+
+    def _frames(self, opened: Any) -> Iterator[tuple[Any, float]]:
+        """With their arrival, for as long as the recording runs. A webcam is opened again."""
+        is_down = False
+        while not self._stop.is_set():
+            reason, start = "it has ended", None
+            try:
+                with opened or self._open() as container:
+                    for frame in container.decode(video=0):
+                        arrival = time.monotonic()
+                        if self._is_file and frame.time is not None:
+                            start = arrival - frame.time if start is None else start
+                            arrival = start + frame.time
+                        if self._stop.wait(arrival - time.monotonic()):
+                            return
+                        if is_down:
+                            self._tell(f"{self._name} is back.")
+                        is_down = False
+                        yield frame, arrival
+            except av.FFmpegError as error:
+                reason = str(error.strerror)
+            if self._is_file:
+                self._tell(f"{self._name} gives no more video ({reason}).")
+                return
+            if not is_down:
+                self._tell(f"{self._name} dropped ({reason}). Reconnecting.")
+            opened, is_down = None, True
+            self._stop.wait(RETRY_SECONDS)
+
+    def _write(self, frame: Any, moment: float) -> None:
+        tick = round(moment / _TICK)
+        if tick <= self._last_tick:  # also those from before the first packet
+            return
+        if self._output is None:
+            self.path.unlink(missing_ok=True)
+            self._output = av.open(f"file:{os.fspath(self.path)}", "w", "matroska", _FILE_OPTIONS)
+            codec = self._output.add_stream("libx264", 30, _CODEC_OPTIONS).codec_context
+            codec.width, codec.height = frame.width // 2 * 2, frame.height // 2 * 2
+            codec.pix_fmt, codec.time_base = "yuv420p", _TICK
+        stream = self._output.streams.video[0]
+        codec = stream.codec_context
+        frame = frame.reformat(codec.width, codec.height, codec.pix_fmt)
+        frame.pts, frame.time_base, self._last_tick = tick, _TICK, tick
+        frame.pict_type = av.video.frame.PictureType.NONE  # a webcam marks every frame as a key
+        self._output.mux(stream.encode(frame))
+        self.frames += 1
+
+
+def _time_of(frame: Any, arrival: float) -> float:
+    return arrival if frame.time is None else frame.time

@@ -1,0 +1,226 @@
+"""Recording sources, and perhaps a camera, on one clock."""
+
+import glob
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from threading import Event
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from echoform import files
+from echoform.capture import Capture, WifiCapture
+from echoform.errors import EchoformError
+from echoform.formats.packets import by_kind
+from echoform.inspection.timing import Reception
+from echoform.joining import join
+from echoform.live.clock import SETTLING_SECONDS, HostClock
+from echoform.live.growing_file import GrowingFile
+from echoform.live.meter import Meter
+from echoform.live.receiver import Receiver, Tell, reason_of
+from echoform.live.sources import LiveSource, Piece
+
+if TYPE_CHECKING:
+    from echoform.live.camera import Camera
+
+_FLUSH_SECONDS = 0.2
+_MOST_WAITING_BYTES = 16 << 20
+
+
+@dataclass
+class Track:
+    """One node's capture."""
+
+    file: GrowingFile
+    reception: Reception
+    like: Capture  # no rows: the axes, counts and notes so far
+    meter: Meter = field(default_factory=Meter)
+
+
+@dataclass(eq=False)
+class _Feed:
+    """What one source has sent, on its way to its tracks."""
+
+    source: LiveSource
+    clock: HostClock | None  # None if its times are used as they are
+    waiting: list[Piece] = field(default_factory=list)
+    tracks: dict[str, Track] = field(default_factory=dict)  # by node
+    has_enough: bool = False
+
+
+class Recorder:
+    """One source gives `out`. Several give OUT-1.h5, OUT-2.h5; several nodes, OUT-node1.h5."""
+
+    def __init__(
+        self,
+        sources: Sequence[LiveSource],
+        out: Path,
+        tell: Tell,
+        *,
+        video: str | None = None,
+        seconds: float = np.inf,
+        force: bool = False,
+    ):
+        self._out, self._tell, self._seconds, self._force = out, tell, seconds, force
+        self._is_shared = len(sources) > 1 or video is not None
+        self._feeds = [_Feed(source, self._clock_for(source)) for source in sources]
+        self._zero: float | None = None  # on the clock that `_timed` gives
+        self._clock_start = 0.0
+        self._began = np.inf  # when the first packet came
+        self.receiver = Receiver(sources, tell)
+        self.camera: Camera | None = None
+        self._check_names()
+        if video is not None:
+            from echoform.live import camera  # needs an extra
+
+            self.camera = camera.Camera(video, out.with_suffix(".mkv"), tell)
+            files.refuse_existing(self.camera.path, force)
+
+    @property
+    def tracks(self) -> list[Track]:
+        return [track for feed in self._feeds for _, track in sorted(feed.tracks.items())]
+
+    def run(self, stop: Event, on_flush: Callable[[], object] = int) -> None:
+        """Until `stop` is set, the time is up or every source has ended."""
+        try:
+            with ExitStack() as stack:
+                stack.callback(self._close_files)
+                if self.camera:
+                    stack.enter_context(self.camera)
+                stack.enter_context(self.receiver)
+                self._tell(f"Listening to {', '.join(feed.source.name for feed in self._feeds)}.")
+                try:
+                    self._receive(stop, on_flush)
+                except EchoformError:  # from a source: what came before is still good
+                    self._flush(is_last=True)
+                    raise
+                self._flush(is_last=True)
+        except OSError as error:
+            kept = ", ".join(
+                f"{t.meter.rows:,} {t.like.AXES[0]}s in {t.file.path}" for t in self.tracks
+            )
+            remedy = f"Kept {kept or 'nothing'}. Make room, and record under another name."
+            cause = f"the recording had to stop ({reason_of(error)})"
+            raise EchoformError(cause, remedy, self._out) from None
+        if silent := [feed.source for feed in self._feeds if not feed.tracks]:
+            kept = "".join(f" Kept {track.file.path}." for track in self.tracks)
+            raise EchoformError("no packet came", silent[0].why_nothing() + kept, silent[0].name)
+
+    def _receive(self, stop: Event, on_flush: Callable[[], object]) -> None:
+        started = flushed = time.monotonic()
+        size = 0
+        while not (stop.is_set() or self.receiver.has_ended):
+            size += self._take()
+            now = time.monotonic()
+            if now - flushed >= _FLUSH_SECONDS or size > _MOST_WAITING_BYTES:
+                self._flush()
+                on_flush()
+                flushed, size = now, 0
+            if self.camera and self.camera.error:
+                raise self.camera.error
+            # A silent source does not show that the time is up.
+            is_late = now > (self._began if self._began < np.inf else started) + self._seconds + 1
+            if is_late or all(feed.has_enough for feed in self._feeds):
+                break
+        self.receiver.stop()
+        self._take()
+
+    def _take(self) -> int:
+        taken = self.receiver.take()
+        for number, piece in taken:
+            self._feeds[number].waiting.append(piece)
+            self._began = min(self._began, piece.arrival)
+        return sum(piece.capture.samples.nbytes for _, piece in taken)
+
+    def _flush(self, is_last: bool = False) -> None:
+        now, ready = time.monotonic(), []
+        if self._zero is None and not is_last and now - self._began < SETTLING_SECONDS:
+            return
+        for feed in filter(lambda feed: feed.waiting, self._feeds):
+            is_settled = feed.tracks or now - feed.waiting[0].arrival >= SETTLING_SECONDS
+            if is_last or is_settled or self._zero is None:
+                ready.append((feed, self._timed(feed), feed.waiting[-1].arrival))
+                feed.waiting = []
+        if ready and self._zero is None:
+            self._start_clock(*min(ready, key=lambda item: item[1].time[0])[:2])
+        for feed, capture, arrival in ready:
+            capture = _changed(
+                capture, time=capture.time - self._zero, clock_start=self._clock_start
+            )
+            is_due = capture.time < self._seconds
+            feed.has_enough = not is_due[-2:].any()  # one packet's stamp may be damaged
+            self._write(feed, capture if is_due.all() else capture.take(is_due), arrival)
+        for feed in self._feeds if is_last else ():
+            for track in feed.tracks.values():
+                track.like = _changed(
+                    track.like, skipped=track.like.skipped | feed.source.skipped()
+                )
+                track.file.append(track.like)
+
+    def _clock_for(self, source: LiveSource) -> HostClock | None:
+        is_needed = (source.is_device or self._is_shared) and not source.is_host_timed
+        return HostClock(steered=self._is_shared) if is_needed else None
+
+    def _timed(self, feed: _Feed) -> Capture:
+        """The waiting rows. Their times are the computer's, unless they are from a lone file."""
+        capture = join([piece.capture for piece in feed.waiting])
+        if feed.source.is_host_timed:
+            return _changed(capture, time=capture.time + capture.clock_start)
+        if feed.clock is None:
+            return capture
+        lengths = [len(piece.capture) for piece in feed.waiting]
+        arrival = np.repeat([piece.arrival for piece in feed.waiting], lengths)
+        fields = capture.fields | {"device_time": capture.clock_start + capture.time}
+        return _changed(capture, time=feed.clock(capture.time, arrival), fields=fields)
+
+    def _start_clock(self, feed: _Feed, first: Capture) -> None:
+        self._zero = float(first.time[0])
+        is_on_host = feed.clock is not None or feed.source.is_host_timed
+        origin = time.time() - time.monotonic() if is_on_host else first.clock_start
+        self._clock_start = origin + self._zero
+        if self.camera:
+            self._out.parent.mkdir(parents=True, exist_ok=True)
+            self.camera.zero = self._zero
+
+    def _write(self, feed: _Feed, capture: Capture, arrival: float) -> None:
+        nodes = {"": capture} if len(capture) else {}
+        if feed.source.has_nodes and isinstance(capture, WifiCapture):
+            nodes = {name: capture.take(rows) for (name,), rows in by_kind(capture.transmitter)}
+        for node, own in nodes.items():
+            if node in feed.tracks:
+                feed.tracks[node].file.append(own)
+            else:
+                if len(feed.tracks) == 1:  # it turns out not to be the only one
+                    ((name, first),) = feed.tracks.items()
+                    first.file.rename(self._path(feed, name))
+                path = self._path(feed, node if feed.tracks or len(nodes) > 1 else "")
+                feed.tracks[node] = Track(GrowingFile(path, own, self._force), Reception(own), own)
+            track = feed.tracks[node]
+            track.like = own.take(slice(0))
+            track.reception.add(own)
+            track.meter.add(own, arrival)
+
+    def _path(self, feed: _Feed, node: str) -> Path:
+        number = str(self._feeds.index(feed) + 1) if len(self._feeds) > 1 else ""
+        parts = [self._out.stem, number, node]
+        return self._out.with_stem("-".join(filter(None, parts)))
+
+    def _check_names(self) -> None:
+        for feed in self._feeds:
+            path = self._path(feed, "") if self._out.name else self._out
+            files.check_output(path, self._force, (".h5", ".hdf5"), "Name a .h5 file.")
+            pattern = f"{glob.escape(path.stem)}-node*{path.suffix}"
+            for other in path.parent.glob(pattern) if feed.source.has_nodes else ():
+                files.refuse_existing(other, self._force)
+
+    def _close_files(self) -> None:
+        with ExitStack() as stack:
+            for track in self.tracks:
+                stack.callback(track.file.close)
+
+
+def _changed(capture: Capture, **changes: Any) -> Capture:
+    return replace(capture, **changes)  # each kind of capture declares these attributes itself

@@ -1,0 +1,135 @@
+"""Running a task on a source without ever falling behind it."""
+
+import math
+import time
+from collections.abc import Callable, Generator, Iterator
+from threading import Event
+from typing import Any
+
+from echoform.capture import Capture
+from echoform.errors import EchoformError
+from echoform.joining import join
+from echoform.live.meter import Meter
+from echoform.live.monitor import Monitor
+from echoform.live.receiver import Receiver, Tell
+from echoform.live.sources import LiveSource, Piece
+from echoform.live.tasks.base import NO_SIGNAL, WAITING, Task
+
+STALE_SECONDS = 0.25  # since a frame's last packet came; an older one is dropped
+_FRESH_SECONDS = 0.05  # of packets that a model sees when it is too slow for all
+_LONGEST_CATCHING_UP = 5.0  # s of packets that the model still sees
+_SILENCE_SECONDS = 1.0
+_MEASURING_SECONDS = 0.1
+_PIECES_AHEAD = 2  # that are read from a file or a pipe, which can wait
+
+Line = dict[str, Any]
+
+
+class Session:
+    def __init__(
+        self,
+        source: LiveSource,
+        task: Task,
+        tell: Tell,
+        every_frame: bool = False,
+        on_measure: Callable[["Session"], object] = id,
+    ):
+        """With `every_frame` nothing is dropped, and a file or a pipe waits instead."""
+        self.source, self.task, self._every_frame = source, task, every_frame
+        self._on_measure = on_measure
+        if every_frame and source.is_device:
+            raise EchoformError("a radio cannot wait", "Leave out --every-frame.", source.name)
+        self._receiver = Receiver([source], tell, None if source.is_device else _PIECES_AHEAD)
+        self.meter, self.monitor = Meter(), Monitor()
+        self.like: Capture | None = None  # the last piece, for its radio
+        self.delay: float | None = None  # s, of the last frame
+        self.dropped_frames = self.dropped_rows = 0
+        self._unmeasured: list[Piece] = []
+        self._heard = self._measured = self._spoke = -math.inf
+        self._is_overloaded = False
+
+    def lines(self, stop: Event, seconds: float = math.inf) -> Generator[Line, None, None]:
+        """One a frame, and one a second while the source is silent."""
+        with self._receiver as receiver:
+            self._heard = self._measured = self._spoke = started = time.monotonic()
+            while not (stop.is_set() or time.monotonic() - started > seconds):
+                if pieces := [piece for _, piece in receiver.take()]:
+                    self._unmeasured += pieces
+                    self._heard, self.like = pieces[-1].arrival, pieces[-1].capture
+                    yield from self._answer(pieces)
+                elif receiver.has_ended:
+                    if self.like is not None:
+                        yield from self._answer(
+                            [Piece(self.like.take(slice(0)), self._heard)], True
+                        )
+                    break
+                yield from self._fill_silence()
+                if time.monotonic() // _MEASURING_SECONDS > self._measured // _MEASURING_SECONDS:
+                    self._measure()
+        if self.like is None:
+            raise EchoformError("no packet came", self.source.why_nothing(), self.source.name)
+
+    @property
+    def is_silent(self) -> bool:
+        return self.like is None or time.monotonic() - self._heard > _SILENCE_SECONDS
+
+    def health(self) -> dict[str, Any]:
+        return {
+            "motion": _rounded(self.monitor.motion, 3),
+            "rate": _rounded(self.meter.rate(time.monotonic()), 1),
+            "loss": _rounded(self.meter.loss, 4),
+            "delay": _rounded(self.delay, 4),
+            "dropped_frames": self.dropped_frames,
+            "dropped_packets": self.dropped_rows,
+            "simulated": self.like is not None and self.like.simulated,
+            "unvalidated": self.task.unvalidated,
+        }
+
+    def _is_stale(self, arrival: float, seconds: float = STALE_SECONDS) -> bool:
+        return not self._every_frame and time.monotonic() - arrival > seconds
+
+    def _answer(self, pieces: list[Piece], last: bool = False) -> Iterator[Line]:
+        """The model still sees stale packets, unless they are what it is too slow for."""
+        is_behind, began = self._is_stale(pieces[0].arrival), time.monotonic()
+        oldest = _FRESH_SECONDS if is_behind and self._is_overloaded else _LONGEST_CATCHING_UP
+        first = sum(self._is_stale(piece.arrival, oldest) for piece in pieces[:-1])
+        self.dropped_rows += sum(len(piece.capture) for piece in pieces[:first])
+        pieces = pieces[first:]
+        answers = self.task.push(join([piece.capture for piece in pieces]), last)
+        is_slow = time.monotonic() - began > began - pieces[0].arrival
+        self._is_overloaded = is_behind and (is_slow or self._is_overloaded)
+        if answers and self._every_frame and self.task.NAME is None:
+            self._measure()  # the motion is all that these frames hold
+        for answer in answers:
+            completing = (p for p in pieces if (p.capture.time[-1:] >= answer.time).any())
+            arrival = next(completing, pieces[0]).arrival
+            if answer is not answers[-1] and (is_behind or self._is_stale(arrival)):
+                self.dropped_frames += 1
+                continue
+            result = answer.describe()
+            self.delay = time.monotonic() - arrival
+            yield self._line(round(answer.time, 6), answer.status, result)
+
+    def _fill_silence(self) -> Iterator[Line]:
+        """So that nobody goes on believing the last result."""
+        patience = _SILENCE_SECONDS + (0 if self.is_silent else self.task.PERIOD)
+        if time.monotonic() - self._spoke > patience:
+            self.delay = None
+            self.monitor = Monitor() if self.is_silent else self.monitor
+            yield self._line(None, NO_SIGNAL if self.is_silent else WAITING, self.task.nothing())
+
+    def _line(self, moment: float | None, status: str, result: dict[str, Any]) -> Line:
+        self._spoke = time.monotonic()
+        return {"time": moment, "task": self.task.NAME, "status": status} | result | self.health()
+
+    def _measure(self) -> None:
+        pieces, self._unmeasured, self._measured = self._unmeasured, [], time.monotonic()
+        if pieces:
+            capture = join([piece.capture for piece in pieces])
+            self.meter.add(capture, pieces[-1].arrival)
+            self.monitor.add(capture)
+        self._on_measure(self)
+
+
+def _rounded(value: float | None, digits: int) -> float | None:
+    return None if value is None else round(float(value), digits)

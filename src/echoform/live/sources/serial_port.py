@@ -1,0 +1,40 @@
+"""An ESP32 that prints CSI to a serial port."""
+
+import time
+
+import serial
+
+from echoform.errors import EchoformError
+from echoform.formats.stream import PacketStream
+from echoform.live.sources.base import GATHER_SECONDS, ParsingSource, Pieces
+
+DEFAULT_BAUD = 921_600
+
+
+class SerialSource(ParsingSource):
+    stream: PacketStream
+
+    def __init__(self, port: str, baud: int, stream: PacketStream):
+        self._port, self._baud, self.stream = port, baud, stream
+        self.advice = (
+            f"Check that the firmware prints CSI_DATA lines at {baud} baud, "
+            "and that its sender is on."
+        )
+
+    def connect(self) -> Pieces:
+        parser = self.stream.parser
+        try:
+            # Two readers of one port would each get a part of every line.
+            port = serial.Serial(self._port, self._baud, timeout=GATHER_SECONDS, exclusive=True)
+        except (ValueError, OverflowError) as error:
+            raise EchoformError(str(error), "Give the firmware's baud rate.", self.name) from None
+        with port:
+            yield None
+            try:
+                while True:
+                    data = port.read(1 << 16)
+                    arrival = time.monotonic()
+                    yield self.piece(parser.feed(data), arrival) if data else None
+            except OSError:
+                yield self.piece(parser.feed(b"", last=True), time.monotonic())
+                raise

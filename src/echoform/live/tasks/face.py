@@ -1,0 +1,66 @@
+"""Verifying one person again and again. Whatever cannot be judged is not accepted."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from echoform.capture import Capture, WifiCapture
+from echoform.errors import EchoformError, MismatchError
+from echoform.face import Store
+from echoform.joining import join
+from echoform.live.tasks.base import OK, Answer, Task
+
+ATTEMPT_SECONDS = 2.0  # a probe's length. Attempts do not overlap: each is an impostor's chance
+_LONGEST_PAUSE = 0.5  # s; frames around a longer one may show two people
+_MOST_FRAMES = 1000
+
+
+class FaceTask(Task):
+    NAME, PERIOD = "face", ATTEMPT_SECONDS
+
+    def __init__(self, name: str, store: Path):
+        self._name, self._store = name, Store(store)
+        self._rows: list[Capture] = []
+        if self._store.verifier(name).is_among_calibration:
+            self.warning = (
+                f"{name} is among the calibration's people. Calibrate again, with --force."
+            )
+
+    def push(self, capture: Capture, last: bool = False) -> list[Answer]:
+        if isinstance(capture, WifiCapture):
+            raise MismatchError("it is a WiFi source", "Faces need an 802.11ad or FMCW radar.")
+        answers = []
+        for row, time in enumerate(capture.time):
+            if self._rows and not 0 <= time - self._rows[-1].time[0] <= _LONGEST_PAUSE:
+                self._rows = []
+                answers.append(self._refusal(time, "frames are missing"))
+            if self._rows and (
+                time - self._rows[0].time[0] >= ATTEMPT_SECONDS or len(self._rows) >= _MOST_FRAMES
+            ):
+                answers.append(self._attempt())
+            self._rows.append(capture.take(np.array([row])))
+        return [*answers, self._attempt()] if last and self._rows else answers
+
+    def nothing(self) -> dict[str, Any]:
+        result = {"name": self._name, "accepted": False, "score": None, "threshold": None}
+        return result | {"reason": "there is nothing to judge"}
+
+    def about(self) -> dict[str, Any]:
+        return {"name": self._name, "attempt_seconds": ATTEMPT_SECONDS}
+
+    def _attempt(self) -> Answer:
+        probe, self._rows = join(self._rows), []
+        # Loaded each time, so that someone who is forgotten meanwhile stops being accepted.
+        verifier = self._store.verifier(self._name)
+        try:
+            result = self.nothing() | asdict(verifier.verify(probe))
+        except MismatchError:
+            raise
+        except EchoformError as error:
+            return self._refusal(probe.time[-1], error.cause)
+        return Answer(float(probe.time[-1]), OK, lambda: result)
+
+    def _refusal(self, time: float, reason: str) -> Answer:
+        return Answer(float(time), "cannot judge", lambda: self.nothing() | {"reason": reason})

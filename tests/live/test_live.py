@@ -1,0 +1,165 @@
+import json
+import shutil
+import signal
+import subprocess
+import time
+from dataclasses import replace
+from threading import Event
+
+import numpy as np
+import pytest
+from intel_writer import intel_bytes
+from live_rig import Command, numbered_capture, numbered_line
+
+import echoform
+from echoform.face import Scenario, Store
+from echoform.face.people import find_people
+from echoform.face.simulate import simulate
+from echoform.formats.source import as_source
+from echoform.live.session import Session
+from echoform.live.sources.replay import ReplaySource
+from echoform.live.tasks import Task
+from echoform.live.tasks.face import FaceTask
+from echoform.pose import Scenario as PoseScenario
+
+
+def lines_of(printed):
+    return [line for line in map(json.loads, printed.splitlines()) if line["time"] is not None]
+
+
+def test_an_intel_log_on_standard_input_gives_the_entries_of_predict(pair, tmp_path, run):
+    log, out = tmp_path / "log.dat", tmp_path / "poses.json"
+    log.write_bytes(intel_bytes(pair.take(pair.time < 4)))
+    assert "--unvalidated" in run("live", log, "--model", "pose", "--speed", "inf", status=2)
+    run("pose", "predict", log, "--unvalidated", "--out", out)
+    options = "--model", "pose", "--unvalidated", "--every-frame"
+    with log.open("rb") as file, Command("live", "-", *options, stdin=file) as command:
+        assert command.finish() == 0 and command.says("Unvalidated")
+        lines = [command.line()]
+        while lines[-1]["frame"] != 79:
+            lines.append(command.line())
+    lines = [line for line in lines if line["time"] is not None]
+    assert [line["frame"] for line in lines] == list(range(80))
+    assert all(line["unvalidated"] and not line["simulated"] for line in lines)
+    people = [person for line in lines for person in line["people"]]
+    for person, entry in zip(people, json.loads(out.read_text()), strict=True):
+        assert (person["image_id"], person["uv_chart"]) == (entry["image_id"], entry["uv_chart"])
+        np.testing.assert_allclose(person["keypoints"], entry["keypoints"], atol=0.03)
+    assert len({person["id"] for line in lines[30:] for person in line["people"]}) == 2
+
+
+def test_without_a_model_it_tells_motion_from_an_empty_room(pair_path, tmp_path, run):
+    empty = PoseScenario(people=(0, 0), seconds=8).take(0)[0]
+    echoform.write(empty, tmp_path / "empty.h5")
+    still, moving = (
+        lines_of(run("live", path, "--speed", "inf")) for path in (tmp_path / "empty.h5", pair_path)
+    )
+    assert len(still) == len(moving) == 80 and "people" not in moving[0]
+    assert max(line["motion"] for line in still[10:]) < 0.1
+    assert max(line["motion"] for line in moving[10:]) > 0.3
+    assert moving[-1]["loss"] == pytest.approx(0.02, abs=0.015) and moving[-1]["simulated"]
+
+
+def test_a_silent_board_gives_no_signal_and_never_data(board):
+    with Command("live", board.path) as command:
+        assert command.line()["status"] == "no signal"
+        board.print(b"".join(map(numbered_line, range(30))))
+        while (line := command.line())["status"] != "ok":
+            pass
+        while (line := command.line())["status"] == "ok":
+            pass
+        assert (line["status"], line["motion"], line["simulated"]) == ("no signal", None, False)
+        command.process.send_signal(signal.SIGTERM)
+        assert command.finish() == 0
+
+
+def test_a_reader_that_leaves_ends_it_quietly(pair_path):
+    with subprocess.Popen(["head", "-1"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as head:
+        with Command("live", pair_path, stdout=head.stdin) as command:
+            assert command.finish() == 0 and "Error" not in "".join(command.said)
+        assert json.loads(head.stdout.readline())["task"] is None
+
+
+class Counting(Task):
+    def __init__(self, seconds_a_row=0.0):
+        self.rows, self._cost = 0, seconds_a_row
+
+    def push(self, capture, last=False):
+        self.rows += len(capture)
+        time.sleep(self._cost * len(capture))
+        return super().push(capture, last)
+
+
+def replaying(task):
+    return Session(ReplaySource(as_source(numbered_capture(0, 200))), task, print)
+
+
+def test_a_slow_reader_gets_fewer_frames_and_the_model_every_packet():
+    session, times = replaying(task := Counting()), []
+    for line in session.lines(Event()):
+        times.append(line["time"])
+        time.sleep(0.5)
+    assert len(times) + session.dropped_frames == 20 and len(times) < 9 and times[-1] == 1.9
+    assert (task.rows, session.dropped_rows) == (200, 0)
+
+
+def test_a_slow_model_loses_packets_and_goes_on_answering():
+    session = replaying(task := Counting(0.03))  # three times too slow
+    times = [line["time"] for line in session.lines(Event())]
+    assert task.rows + session.dropped_rows == 200 and session.dropped_rows > 50
+    assert len(times) >= 3
+
+
+@pytest.mark.parametrize(
+    ("message", "options"),
+    [
+        ("not a whole echoform model", ["--model", __file__]),
+        ("above zero", ["--speed", 0]),
+        ("above zero", ["--seconds", -1]),
+        ("another --port", ["--port", 99999]),
+        ("no packet has transmitter", ["--transmitter", "nobody"]),
+    ],
+)
+def test_bad_options_are_explained(pair_path, run, message, options):
+    assert message in run("live", pair_path, *options, status=2)
+
+
+@pytest.fixture(scope="module")
+def faces(tmp_path_factory):
+    """A store in which "owner" is enrolled, and the probes of the owner and of a stranger."""
+    folder = tmp_path_factory.mktemp("faces")
+    list(simulate(Scenario(seed=3, visits=1, bursts="none"), folder / "data", 10))
+    people, store = find_people(folder / "data"), Store(folder / "store")
+    store.calibrate(people[:8], 0.2)
+    store.enrol("owner", people[8].takes["enrolment"][0].read())
+    return store, *(person.takes["probe"][0] for person in people[8:])
+
+
+def test_a_face_is_judged_as_verify_would(faces, run, capsys):
+    store, owner, stranger = faces
+    options = ["--face", "owner", "--store", str(store.folder), "--speed", "inf"]
+    (line,) = lines_of(run("live", owner.folder, *options))
+    assert line["accepted"] and line["score"] == store.verifier("owner").verify(owner.read()).score
+    assert echoform.cli.main(["live", str(stranger.folder), *options]) == 1
+    assert [line["accepted"] for line in lines_of(capsys.readouterr().out)] == [False]
+
+
+def test_a_face_fails_closed(faces, pair, tmp_path):
+    store, probe = Store(shutil.copytree(faces[0].folder, tmp_path / "store")), faces[1].read()
+
+    def results(capture, task=None):
+        answers = (task or FaceTask("owner", store.folder)).push(capture, last=True)
+        return [answer.describe()["accepted"] for answer in answers]
+
+    assert results(probe) == [True]
+    assert results(probe.take(slice(9))) == [False]
+    assert results(replace(probe, cir=probe.cir * 0)) == [False]
+    assert results(replace(probe, time=probe.time + (probe.time > 1))) == [False, False]
+    for message, capture in {"real": replace(probe, simulated=False), "WiFi": pair}.items():
+        with pytest.raises(echoform.EchoformError, match=message):
+            results(capture)
+    running = FaceTask("owner", store.folder)
+    assert running.nothing()["accepted"] is False
+    store.forget("owner")
+    with pytest.raises(echoform.EchoformError, match="not enrolled"):
+        results(probe, running)
