@@ -16,6 +16,9 @@ from echoform.face import Scenario, Store
 from echoform.face.people import find_people
 from echoform.face.simulate import simulate
 from echoform.formats.source import as_source
+from echoform.hands.model import BUNDLED, HandModel
+from echoform.hands.scenes import Scenario as HandsScenario
+from echoform.joining import join
 from echoform.live.session import Session
 from echoform.live.sources.replay import ReplaySource
 from echoform.live.tasks import Task
@@ -122,6 +125,21 @@ def test_a_slow_model_loses_packets_and_goes_on_answering():
 )
 def test_bad_options_are_explained(pair_path, run, message, options):
     assert message in run("live", pair_path, *options, status=2)
+
+
+def test_hand_shapes_equal_predict(tmp_path, run):
+    first, second = (scene.capture for scene in HandsScenario(seed=7).scenes(0, 2))
+    capture = join([first, replace(second, time=second.time + 1.5)])
+    echoform.write(capture, tmp_path / "hands.h5")
+    echoform.write(replace(capture, simulated=False), tmp_path / "real.h5")
+    lines = lines_of(run("live", tmp_path / "hands.h5", "--model", BUNDLED, "--speed", "inf"))
+    expected = HandModel().predict(capture).answers
+    assert [line["label"] for line in lines] == [answer.label for answer in expected]
+    for line, answer in zip(lines, expected, strict=True):
+        assert line["probabilities"] == pytest.approx(answer.probabilities, abs=1e-3)
+    real = "live", tmp_path / "real.h5", "--model", "hands", "--speed", "inf"
+    assert "--unvalidated" in run(*real, status=2)
+    assert all(line["unvalidated"] for line in lines_of(run(*real, "--unvalidated")))
 
 
 @pytest.fixture(scope="module")

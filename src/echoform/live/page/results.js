@@ -116,9 +116,9 @@ function hands() {
     const bars = Object.entries(frame.probabilities).map(([name, share]) => [
       capital(name), share, `${Math.round(100 * share)}%`, name === frame.label,
     ]);
-    const isHand = frame.label !== "no hand";
-    const where = isHand && frame.range ? `${Math.round(100 * frame.range)} cm from the radar` : "";
-    verdict(capital(frame.label), isHand ? "found" : "", where, bars);
+    const isShape = !["no hand", "unsure"].includes(frame.label);
+    const basis = `From the last ${frame.frames_used} frame${frame.frames_used === 1 ? "" : "s"}`;
+    verdict(capital(frame.label), isShape ? "found" : "", basis, bars);
   }
   return { draw, clear: () => verdict() };
 }

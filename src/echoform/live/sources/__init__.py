@@ -12,9 +12,7 @@ from echoform.formats.feitcsi import FeitCsiParser
 from echoform.formats.nexmon import NexmonParser
 from echoform.formats.ruview import RuViewParser
 from echoform.formats.stream import PacketStream
-from echoform.learn.takes import INFO_NAME, Take
 from echoform.live.sources.base import LiveSource, Piece
-from echoform.live.sources.infineon import InfineonSource
 from echoform.live.sources.logs import FollowedSource, PipeSource
 from echoform.live.sources.replay import ReplaySource
 from echoform.live.sources.serial_port import DEFAULT_BAUD, SerialSource
@@ -72,9 +70,11 @@ def open_source(
 
 
 def _capture_in(path: Path) -> Path:
-    """A take's folder stands for its capture. Any other folder may be a radar's recording."""
-    is_take = path.is_dir() and not (path / "config.json").exists() and not any(path.glob("*/"))
-    return Take.open(path).capture_path if is_take or (path / INFO_NAME).exists() else path
+    if not path.is_dir():
+        return path
+    from echoform.hands.recordings import capture_at  # slow to import
+
+    return capture_at(path)
 
 
 def _device(name: str, options: ReadOptions, choice: Mapping[str, Any]) -> LiveSource:
@@ -87,6 +87,8 @@ def _device(name: str, options: ReadOptions, choice: Mapping[str, Any]) -> LiveS
     if kind == "infineon":
         if any(value is not None for value in choice.values()):
             raise EchoformError("it is a radar", "Only WiFi packets can be chosen among.", name)
+        from echoform.live.sources.infineon import InfineonSource  # slow to import
+
         return InfineonSource(place or None, options.config)
     if kind == "esp32" and place:
         baud = int(settings.get("baud", DEFAULT_BAUD))

@@ -12,9 +12,8 @@ from echoform.errors import EchoformError
 from echoform.formats.chirps import read_chirp_settings
 from echoform.formats.chirps.settings import ChirpSettings
 from echoform.live.sources.base import LiveSource, Piece, Pieces
+from echoform.sim.fmcw_board import CONFIG, FULL_SCALE
 
-HANDS_SETTINGS = Path(__file__).parents[2] / "assets/hands-board.json"
-_FULL_SCALE = 4095
 _FRONT_END = {
     "tx_power_level": 31,
     "if_gain_dB": 33,
@@ -29,7 +28,7 @@ class InfineonSource(LiveSource):
 
     def __init__(self, uuid: str | None, config: Path | None):
         self._uuid, self._start = uuid, 0.0
-        self._settings = settings = read_chirp_settings(config or HANDS_SETTINGS)
+        self._settings = settings = read_chirp_settings(config or CONFIG)
         if not settings.samples or "Infineon" not in (settings.radio.device or ""):
             remedy = "Name an Infineon JSON with a single shape or a sequence."
             raise EchoformError("it does not give the chirp of an Infineon board", remedy, config)
@@ -57,9 +56,9 @@ class InfineonSource(LiveSource):
             cubes = np.concatenate(board.get_next_frame(timeout_ms))
             arrival = time.monotonic()
             self._start = self._start or arrival
-            counts = np.rint((cubes + 1) * (_FULL_SCALE / 2)).astype(np.uint16)
+            counts = np.rint((cubes + 1) * (FULL_SCALE / 2)).astype(np.uint16)
             radio = self._settings.radio_for(counts.shape)
-            radio = replace(radio, device=device, adc_limits=(0, _FULL_SCALE))
+            radio = replace(radio, device=device, adc_limits=(0, FULL_SCALE))
             times = np.array([arrival - self._start])
             yield Piece(FmcwCapture(counts[None], times, radio, clock_start=self._start), arrival)
 

@@ -1,0 +1,251 @@
+"""The figures of docs/live.md. It needs Linux.
+
+Usage: taskset -c 0 python benchmarks/live_speed.py SCRATCH [delay] [rate] [stall] [memory] [ids]
+
+The sender, the reader of the JSON lines and a viewer of the page's events share the core with the
+command. CPU time is the command's alone, after its start.
+"""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from http.client import HTTPConnection
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import numpy as np
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from capture_writers import nexmon_datagram, noise
+from intel_writer import intel_bytes
+from live_rig import Board, Command, buffer_of, free_port, numbered_line, ruview_datagram
+
+import echoform
+from echoform.hands.scenes import Scenario as HandsScenario
+from echoform.joining import join
+from echoform.live.tracking import Tracker
+from echoform.pose import PoseModel, Scenario
+from echoform.pose.features import FRAME_RATE, doppler_filters
+from echoform.pose.similarity import box_iou
+
+SEED, FAST, FAST_SECONDS = 9200, 2000, 15
+SETTLED = 2.0  # s; the first second is held back while the radio and the room are checked
+POSE = "--model", "pose", "--unvalidated"  # an Intel log does not say that it is simulated
+
+
+def take(people, index=0):
+    return Scenario(people=(people, people), seed=SEED).take(index)
+
+
+def intel_records(capture):
+    data = intel_bytes(capture)
+    size = len(data) // len(capture)
+    return [data[start : start + size] for start in range(0, len(data), size)]
+
+
+def cpu_seconds(command):
+    fields = Path(f"/proc/{command.process.pid}/stat").read_text().rsplit(")")[-1].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def resident_mib(command):
+    pages = int(Path(f"/proc/{command.process.pid}/statm").read_text().split()[1])
+    return pages * os.sysconf("SC_PAGE_SIZE") / 2**20
+
+
+@contextmanager
+def live(*arguments):
+    """The command, and a list that fills with when each frame was read and its line."""
+    with Command("live", *arguments, stdin=subprocess.PIPE) as command:
+        viewer, frames = HTTPConnection(urlsplit(command.address).netloc), []
+        viewer.request("GET", "/events")
+        events = viewer.getresponse()
+
+        def view():
+            while events.read1():
+                pass
+
+        def read():
+            with suppress(Exception):
+                while True:
+                    if (line := command.line())["time"] is not None:
+                        frames.append((time.monotonic(), line | {"people": None}))
+
+        for work in (view, read):
+            threading.Thread(target=work, daemon=True).start()
+        time.sleep(0.5)
+        yield command, frames
+
+
+def play(times, records, write):
+    """Returns when each was due. A sender that is late counts against the delay."""
+    due = time.monotonic() + times
+    for moment, record in zip(due, records, strict=True):
+        if (early := moment - time.monotonic()) > 0:
+            time.sleep(early)
+        write(record)
+    return due
+
+
+def into(command):
+    return lambda record: os.write(command.process.stdin.fileno(), record)
+
+
+def delays_of(frames, times, due):
+    """From the packet that completes a frame, the first after its time, to reading its line."""
+    read, moments = np.array([(read, line["time"]) for read, line in frames]).T
+    delays = read - due[times.searchsorted(moments + 1e-6).clip(0, len(due) - 1)]
+    return moments, delays
+
+
+def report(name, delays, cpu, rows, frames):
+    last, load = frames[-1][1], os.getloadavg()[0]
+    print(
+        f"| {name} | {len(delays)} | {1e3 * np.median(delays):.0f} ms "
+        f"| {1e3 * np.quantile(delays, 0.99):.0f} ms | {1e3 * cpu / rows:.2f} ms "
+        f"| {last['dropped_frames']} frames, {last['dropped_packets']} packets | load {load:.1f} |",
+        flush=True,
+    )
+
+
+def pose_delay(name, capture, *options):
+    records = intel_records(capture)
+    with live("-", *options) as (command, frames):
+        before = cpu_seconds(command)
+        due = play(capture.time, records, into(command))
+        cpu = cpu_seconds(command) - before
+        moments, delays = delays_of(frames, capture.time, due)
+    report(name, delays[moments >= SETTLED], cpu, len(capture), frames)
+
+
+def delay(scratch):
+    print("| Case | Frames | Median | 99th percentile | CPU a packet | Dropped |")
+    for people in (1, 3):
+        pose_delay(f"Pose, {people}", take(people)[0], *POSE)
+    scenes = enumerate(HandsScenario(seed=SEED).scenes(0, 21))
+    capture = join([replace(s.capture, time=s.capture.time + 1.5 * n) for n, s in scenes])
+    echoform.write(capture, scratch / "hands.h5", force=True)
+    with live(scratch / "hands.h5", "--model", "hands") as (command, frames):
+        time.sleep(SETTLED)
+        first, before = len(frames), cpu_seconds(command)
+        time.sleep(28)
+        cpu, delays = cpu_seconds(command) - before, [line["delay"] for _, line in frames[first:]]
+    report("Hands", delays, cpu, len(delays), frames)
+
+
+def fast_model(path):
+    """The bundled model with its filters sampled for the higher rate."""
+    file = PoseModel().file
+    card = file.card.model_copy(update={"radio": file.card.radio | {"rate": FAST}})
+    filters = {"front_end/filters": doppler_filters(FAST).view(np.float32)}
+    replace(file, card=card, arrays=file.arrays | filters).write(path)
+    return path
+
+
+def rate(scratch):
+    times, capture = np.arange(FAST * FAST_SECONDS) / FAST, take(1)[0]
+    fast = replace(capture.take(capture.time.searchsorted(times)), time=times)
+    model = fast_model(scratch / "fast.safetensors")
+    pose_delay(f"Pose at {FAST}", fast, "--model", model, "--unvalidated")
+
+    (scratch / "tty").unlink(missing_ok=True)
+    board, port, udp = Board(scratch / "tty"), free_port(), socket.socket(type=socket.SOCK_DGRAM)
+    csi, numbers = noise((64, 256), 255), range(len(times))
+    cases = {
+        str(board.path): [numbered_line(n, 10**6 * n // FAST, 256) for n in numbers],
+        f"nexmon:{port}": [nexmon_datagram(csi[n % 64], "bcm43455c0", n) for n in numbers],
+        f"ruview:{port}": [ruview_datagram(buffer_of(n, 256), 1, n) for n in numbers],
+    }
+    for source, records in cases.items():
+        over_udp = source.endswith(f":{port}")
+        write = (lambda data: udp.sendto(data, ("127.0.0.1", port))) if over_udp else board.print
+        with Command("record", source, scratch / "out.h5", "--force") as command:
+            command.says("Listening")
+            before = cpu_seconds(command)
+            play(times, records, write)
+            time.sleep(1)
+            cpu = cpu_seconds(command) - before
+            kept = len(echoform.read(scratch / "out.h5"))
+        print(f"record {source}: {kept} of {len(times)}, {1e3 * cpu / len(times):.2f} ms a packet")
+        with live(source) as (command, frames):
+            before = cpu_seconds(command)
+            play(times, records, write)
+            cpu = cpu_seconds(command) - before
+        delays = [line["delay"] for _, line in frames]
+        report(f"live {source}, at {frames[-1][1]['rate']}", delays, cpu, len(times), frames)
+
+
+def stall(scratch):
+    capture = take(1)[0]
+    capture = capture.take(capture.time < 10)
+    echoform.write(capture, scratch / "stall.h5", force=True)
+    with live(scratch / "stall.h5", "--model", "pose") as (command, frames):
+        time.sleep(3)
+        command.process.send_signal(signal.SIGSTOP)
+        time.sleep(3)
+        resumed = time.monotonic()
+        command.process.send_signal(signal.SIGCONT)
+        command.finish()
+    after = [(read - resumed, line) for read, line in frames if read > resumed]
+    caught_up = next(since for since, line in after if line["delay"] < 0.05)
+    late = sum(line["delay"] > 0.25 for _, line in after)
+    print(
+        f"Stopped for 3 s: dropped {after[-1][1]['dropped_frames']} frames and "
+        f"{after[-1][1]['dropped_packets']} packets, printed {late} stale ones, "
+        f"and was under 50 ms after {caught_up:.2f} s"
+    )
+
+
+def memory(scratch):
+    capture = take(1)[0]
+    hour = join([replace(capture, time=capture.time + 30 * n) for n in range(121)])
+    echoform.write(hour, scratch / "hour.h5", force=True)
+    del hour
+    sizes, start = {}, time.monotonic()
+    with live(scratch / "hour.h5", "--model", "pose", "--speed", "inf") as (command, frames):
+        while (minute := int(frames[-1][1]["time"] // 60) if frames else 0) < 60:
+            sizes[minute // 10] = max(sizes.get(minute // 10, 0), resident_mib(command))
+            del frames[:-1]
+            time.sleep(0.2)
+        cpu = cpu_seconds(command)
+    print(f"Most resident MiB in each ten minutes: {np.round([*sizes.values()], 1)}")
+    print(f"{cpu:.0f} s of CPU time, {time.monotonic() - start:.0f} s on the clock")
+
+
+def ids(scratch):
+    """How often a true person's id differs from the one that they had in their last frame."""
+    model = PoseModel()
+    for people in (1, 2, 3):
+        changes = matched = 0
+        for index in range(4):
+            capture, scene = take(people, index)
+            rows, found, tracker, last = (
+                scene.annotate(),
+                model.predict(capture).people,
+                Tracker(),
+                {},
+            )
+            for frame in range(len(scene.time)):
+                boxes, is_now = found.at(frame).boxes, rows["frame"] == frame
+                given = tracker.follow(frame / FRAME_RATE, boxes)
+                overlaps = box_iou(rows["boxes"][is_now], boxes)
+                for actor, overlap in zip(rows["actor"][is_now], overlaps, strict=True):
+                    if overlap.max(initial=0) > 0.5:
+                        own = given[overlap.argmax()]
+                        changes, matched = changes + (last.get(actor, own) != own), matched + 1
+                        last[actor] = own
+        print(f"{people} people: {changes} changes of id in {matched} detections")
+
+
+if __name__ == "__main__":
+    folder, *chosen = sys.argv[1:]
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    for part in (delay, rate, stall, memory, ids):
+        if part.__name__ in chosen or not chosen:
+            part(Path(folder))
