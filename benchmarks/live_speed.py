@@ -1,11 +1,14 @@
 """The figures of docs/live.md. It needs Linux.
 
-Usage: taskset -c 0 python benchmarks/live_speed.py SCRATCH [delay] [rate] [stall] [memory] [ids]
+Usage: taskset -c 0 python benchmarks/live_speed.py SCRATCH [PART...]
+
+The parts are delay, work, rate, stall, memory and ids.
 
 The sender, the reader of the JSON lines and a viewer of the page's events share the core with the
 command. CPU time is the command's alone, after its start.
 """
 
+import json
 import os
 import signal
 import socket
@@ -27,12 +30,21 @@ from intel_writer import intel_bytes
 from live_rig import Board, Command, buffer_of, free_port, numbered_line, ruview_datagram
 
 import echoform
+from echoform.face import Scenario as FaceScenario
+from echoform.face import Store
+from echoform.face.people import find_people
+from echoform.face.simulate import simulate as simulate_faces
+from echoform.formats.intel5300 import Intel5300Parser
+from echoform.formats.stream import PacketStream
 from echoform.hands.scenes import Scenario as HandsScenario
 from echoform.joining import join
+from echoform.live.tasks import open_model
 from echoform.live.tracking import Tracker
 from echoform.pose import PoseModel, Scenario
 from echoform.pose.features import FRAME_RATE, doppler_filters
+from echoform.pose.labels import People
 from echoform.pose.similarity import box_iou
+from echoform.pose.stream import PoseStream
 
 SEED, FAST, FAST_SECONDS = 9200, 2000, 15
 SETTLED = 2.0  # s; the first second is held back while the radio and the room are checked
@@ -77,8 +89,8 @@ def live(*arguments):
                     if (line := command.line())["time"] is not None:
                         frames.append((time.monotonic(), line | {"people": None}))
 
-        for work in (view, read):
-            threading.Thread(target=work, daemon=True).start()
+        for job in (view, read):
+            threading.Thread(target=job, daemon=True).start()
         time.sleep(0.5)
         yield command, frames
 
@@ -137,6 +149,34 @@ def delay(scratch):
         time.sleep(28)
         cpu, delays = cpu_seconds(command) - before, [line["delay"] for _, line in frames[first:]]
     report("Hands", delays, cpu, len(delays), frames)
+
+    faces = FaceScenario(seed=SEED, visits=1, bursts="none")
+    list(simulate_faces(faces, scratch / "faces", 8, force=True))
+    store, probe = Store(scratch / "store"), faces.probe(8, 2)
+    store.calibrate(find_people(scratch / "faces"), 0.2, force=True)
+    store.enrol("owner", faces.enrolment(8), force=True)
+    capture = join([replace(probe, time=probe.time + 2 * n) for n in range(16)])
+    echoform.write(capture, scratch / "face.h5", force=True)
+    with live(scratch / "face.h5", "--face", "owner", "--store", store.folder) as (command, frames):
+        before = cpu_seconds(command)
+        time.sleep(30)
+        cpu, delays = cpu_seconds(command) - before, [line["delay"] for _, line in frames]
+    report("Face", delays, cpu, 15 * len(probe), frames)
+
+
+def work(scratch):
+    """CPU time from the bytes that complete a frame to its JSON."""
+    for people in (1, 3):
+        task, stream = open_model("pose", True, 0.3), PacketStream(Intel5300Parser(), {})
+        spans = []
+        for record in intel_records(take(people)[0]):
+            time.sleep(0.001)  # as between packets, other jobs get to empty the caches
+            start, capture = time.thread_time(), stream.capture(stream.parser.feed(record))
+            for answer in task.push(capture) if capture else ():
+                json.dumps(answer.describe())
+                spans += [time.thread_time() - start] * (answer.time >= SETTLED)
+        median, worst = 1e3 * np.quantile(spans, [0.5, 0.99])
+        print(f"Pose, {people}: median {median:.1f} ms, 99th percentile {worst:.1f} ms of CPU time")
 
 
 def fast_model(path):
@@ -218,19 +258,24 @@ def memory(scratch):
     print(f"{cpu:.0f} s of CPU time, {time.monotonic() - start:.0f} s on the clock")
 
 
+def streamed(model, capture):
+    stream, starts = PoseStream(model), range(0, len(capture), 50)
+    frames = [f for at in starts for f in stream.push(capture.take(slice(at, at + 50)))]
+    return People.join([f.people for f in frames + stream.push(capture.take(slice(0)), True)])
+
+
 def ids(scratch):
-    """How often a true person's id differs from the one that they had in their last frame."""
+    """How often a true person's id differs from their last, and how far `predict` is."""
     model = PoseModel()
     for people in (1, 2, 3):
-        changes = matched = 0
+        changes = matched = withheld = apart = 0
         for index in range(4):
             capture, scene = take(people, index)
-            rows, found, tracker, last = (
-                scene.annotate(),
-                model.predict(capture).people,
-                Tracker(),
-                {},
-            )
+            found, whole = streamed(model, capture), model.predict(capture).people
+            both = whole[np.isin(whole.frame, found.frame)]
+            withheld += len(whole) - len(both)
+            apart = max(apart, abs(both.keypoints - found.keypoints).max())
+            rows, tracker, last = scene.annotate(), Tracker(), {}
             for frame in range(len(scene.time)):
                 boxes, is_now = found.at(frame).boxes, rows["frame"] == frame
                 given = tracker.follow(frame / FRAME_RATE, boxes)
@@ -241,11 +286,12 @@ def ids(scratch):
                         changes, matched = changes + (last.get(actor, own) != own), matched + 1
                         last[actor] = own
         print(f"{people} people: {changes} changes of id in {matched} detections")
+        print(f"  {withheld} of predict's withheld; keypoints differ by {apart:.4f} pixels at most")
 
 
 if __name__ == "__main__":
     folder, *chosen = sys.argv[1:]
     Path(folder).mkdir(parents=True, exist_ok=True)
-    for part in (delay, rate, stall, memory, ids):
+    for part in (delay, work, rate, stall, memory, ids):
         if part.__name__ in chosen or not chosen:
             part(Path(folder))

@@ -19,6 +19,7 @@ from echoform.formats.source import as_source
 from echoform.hands.model import BUNDLED, HandModel
 from echoform.hands.scenes import Scenario as HandsScenario
 from echoform.joining import join
+from echoform.live.monitor import Monitor
 from echoform.live.session import Session
 from echoform.live.sources.replay import ReplaySource
 from echoform.live.tasks import Task
@@ -61,6 +62,17 @@ def test_without_a_model_it_tells_motion_from_an_empty_room(pair_path, tmp_path,
     assert max(line["motion"] for line in still[10:]) < 0.1
     assert max(line["motion"] for line in moving[10:]) > 0.3
     assert moving[-1]["loss"] == pytest.approx(0.02, abs=0.015) and moving[-1]["simulated"]
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_every_real_capture_has_pictures(real_data):
+    paths = [path for path in real_data.glob("wifi/*/*") if path.parent.name != "LICENSES"]
+    for path in [*paths, real_data / "radar/ifx_2_reflectors"]:
+        capture, monitor = echoform.read(path), Monitor()
+        for rows in np.array_split(np.arange(len(capture)), min(len(capture), 3)):
+            monitor.add(capture.take(rows))
+            first, second = monitor.columns()
+            assert np.isfinite(second.decibels).all() and np.ptp(first.decibels) > 0.5, path
 
 
 def test_a_silent_board_gives_no_signal_and_never_data(board):
@@ -173,6 +185,8 @@ def test_a_face_fails_closed(faces, pair, tmp_path):
     assert results(probe.take(slice(9))) == [False]
     assert results(replace(probe, cir=probe.cir * 0)) == [False]
     assert results(replace(probe, time=probe.time + (probe.time > 1))) == [False, False]
+    longer = join([probe, replace(probe, time=probe.time + 2).take(slice(5))])
+    assert results(longer) == [True]
     for message, capture in {"real": replace(probe, simulated=False), "WiFi": pair}.items():
         with pytest.raises(echoform.EchoformError, match=message):
             results(capture)

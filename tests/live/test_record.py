@@ -4,6 +4,7 @@ import signal
 import subprocess
 import threading
 import time
+from contextlib import nullcontext
 from dataclasses import replace
 from fractions import Fraction
 
@@ -26,6 +27,7 @@ from live_rig import (
 
 import echoform
 from echoform.live import growing_file
+from echoform.live.camera import Camera
 from echoform.live.growing_file import GrowingFile
 from echoform.live.recorder import Recorder
 from echoform.live.sources import open_source
@@ -169,11 +171,32 @@ def test_video_frames_keep_their_times_on_the_captures_clock(board, tmp_path):
         wait_for(lambda: recording.recorder.camera.frames > 20)
     with av.open(tmp_path / "take.mkv") as film:
         frames = [(f.time, f.to_ndarray(format="gray").mean()) for f in film.decode(video=0)]
+        clock_start = float(film.metadata["ECHOFORM_CLOCK_START"])
     times, levels = np.array(frames).T
     first = round(np.median(levels - np.arange(len(levels))))
     began = times - (ticks[first:][: len(times)] - ticks[0]) / 1000
     assert first > 3 and times[0] < 0.08 and np.ptp(began) < 0.003
-    assert started < echoform.read(tmp_path / "take.h5").clock_start + began[0] < opened + 0.2
+    assert started < clock_start + began[0] < opened + 0.2
+    assert clock_start == echoform.read(tmp_path / "take.h5").clock_start
+
+
+def test_a_webcam_that_drops_is_opened_again(tmp_path, monkeypatch):
+    class Webcam:
+        def decode(self, video):
+            for number in range(12):  # its clock starts anew each time
+                time.sleep(0.03)
+                frame = av.VideoFrame(64, 48, "yuyv422")
+                frame.pts, frame.time_base = 30 * number, Fraction(1, 1000)
+                yield frame
+
+    monkeypatch.setattr(Camera, "_open", lambda _: nullcontext(Webcam()))
+    said, start = [], time.monotonic()
+    with Camera("webcam", tmp_path / "a.mkv", said.append) as camera:
+        camera.start_clock(start, 0.0)
+        wait_for(lambda: camera.frames >= 24)
+    with av.open(tmp_path / "a.mkv") as film:
+        times = [frame.time for frame in film.decode(video=0)]
+    assert times[12] - times[11] > 0.4 and "dropped" in said[0] and "is back" in said[1]
 
 
 def test_a_replay_keeps_its_mark_and_stops_on_time(pair, pair_path, tmp_path, run):

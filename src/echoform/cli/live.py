@@ -3,7 +3,6 @@
 import os
 import sys
 from contextlib import ExitStack, closing
-from json import dumps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -124,8 +123,10 @@ def _task(
 
 def _print(line: dict[str, Any]) -> bool:
     """False once the reader has left, as `head` does."""
+    from echoform.cli.output import print_json
+
     try:
-        print(dumps(line), flush=True)
+        print_json(line)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # for the flush at exit
         return False

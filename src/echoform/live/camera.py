@@ -18,6 +18,7 @@ from echoform.errors import EchoformError
 from echoform.live.clock import SETTLING_SECONDS, HostClock
 from echoform.live.receiver import RETRY_SECONDS, SILENCE_SECONDS, Tell
 
+CLOCK_TAG = "ECHOFORM_CLOCK_START"  # equals the capture's, which shows that they belong together
 _TICK = Fraction(1, 1000)  # Matroska's
 _DRIVERS = {"darwin": "avfoundation", "win32": "dshow"}
 _CAMERA_OPTIONS = {"video_size": "640x480", "framerate": "30"}
@@ -32,8 +33,9 @@ class Camera:
 
     def __init__(self, name: str, path: Path, tell: Tell):
         self.path, self.frames = path, 0
-        self.zero: float | None = None  # the capture's time zero; nothing is written without it
         self.error: Exception | None = None
+        self._zero: float | None = None
+        self._clock_start = 0.0
         self._name, self._tell, self._is_file = name, tell, Path(name).is_file()
         self._stop = threading.Event()
         self._output: Any = None
@@ -54,6 +56,10 @@ class Camera:
         self._stop.set()
         self._thread.join(SILENCE_SECONDS)
 
+    def start_clock(self, zero: float, clock_start: float) -> None:
+        """Nothing is written until the capture's time zero is known, on both clocks."""
+        self._clock_start, self._zero = clock_start, zero
+
     def _open(self) -> Any:
         if self._is_file:
             opened = av.open(f"file:{self._name}")  # a name is never taken for a URL
@@ -72,10 +78,12 @@ class Camera:
             for frame, arrival in self._frames(opened):
                 waiting.append((frame, arrival))
                 is_settled = is_settled or arrival - waiting[0][1] >= SETTLING_SECONDS
-                if self.zero is not None and is_settled:
+                if self._zero is not None and is_settled:
                     stamps = [(_time_of(*pair), pair[1]) for pair in waiting]
                     for moment in clock(*np.array(stamps).T):
-                        self._write(waiting.popleft()[0], moment - self.zero)
+                        self._write(waiting.popleft()[0], moment - self._zero)
+        except av.FFmpegError as error:
+            self.error = OSError(error.errno, error.strerror)
         except Exception as error:
             self.error = error
         finally:
@@ -118,8 +126,10 @@ class Camera:
         if tick <= self._last_tick:  # also those from before the first packet
             return
         if self._output is None:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
             self.path.unlink(missing_ok=True)
             self._output = av.open(f"file:{os.fspath(self.path)}", "w", "matroska", _FILE_OPTIONS)
+            self._output.metadata[CLOCK_TAG] = repr(self._clock_start)
             codec = self._output.add_stream("libx264", 30, _CODEC_OPTIONS).codec_context
             codec.width, codec.height = frame.width // 2 * 2, frame.height // 2 * 2
             codec.pix_fmt, codec.time_base = "yuv420p", _TICK

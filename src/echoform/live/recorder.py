@@ -182,8 +182,7 @@ class Recorder:
         origin = time.time() - time.monotonic() if is_on_host else first.clock_start
         self._clock_start = origin + self._zero
         if self.camera:
-            self._out.parent.mkdir(parents=True, exist_ok=True)
-            self.camera.zero = self._zero
+            self.camera.start_clock(self._zero, self._clock_start)
 
     def _write(self, feed: _Feed, capture: Capture, arrival: float) -> None:
         nodes = {"": capture} if len(capture) else {}

@@ -108,7 +108,7 @@ class Session:
                 continue
             result = answer.describe()
             self.delay = time.monotonic() - arrival
-            yield self._line(round(answer.time, 6), answer.status, result)
+            yield from self._say(round(answer.time, 6), answer.status, result)
 
     def _fill_silence(self) -> Iterator[Line]:
         """So that nobody goes on believing the last result."""
@@ -116,11 +116,13 @@ class Session:
         if time.monotonic() - self._spoke > patience:
             self.delay = None
             self.monitor = Monitor() if self.is_silent else self.monitor
-            yield self._line(None, NO_SIGNAL if self.is_silent else WAITING, self.task.nothing())
+            yield from self._say(
+                None, NO_SIGNAL if self.is_silent else WAITING, self.task.nothing()
+            )
 
-    def _line(self, moment: float | None, status: str, result: dict[str, Any]) -> Line:
-        self._spoke = time.monotonic()
-        return {"time": moment, "task": self.task.NAME, "status": status} | result | self.health()
+    def _say(self, moment: float | None, status: str, result: dict[str, Any]) -> Iterator[Line]:
+        yield {"time": moment, "task": self.task.NAME, "status": status} | result | self.health()
+        self._spoke = time.monotonic()  # only now: waiting for the reader is not silence
 
     def _measure(self) -> None:
         pieces, self._unmeasured, self._measured = self._unmeasured, [], time.monotonic()

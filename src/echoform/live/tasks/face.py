@@ -8,7 +8,7 @@ import numpy as np
 
 from echoform.capture import Capture, WifiCapture
 from echoform.errors import EchoformError, MismatchError
-from echoform.face import Store
+from echoform.face import Store, Verifier
 from echoform.joining import join
 from echoform.live.tasks.base import OK, Answer, Task
 
@@ -23,7 +23,9 @@ class FaceTask(Task):
     def __init__(self, name: str, store: Path):
         self._name, self._store = name, Store(store)
         self._rows: list[Capture] = []
-        if self._store.verifier(name).is_among_calibration:
+        self._has_tried = False
+        self._loaded: tuple[object, Verifier] | None = None
+        if self._verifier().is_among_calibration:
             self.warning = (
                 f"{name} is among the calibration's people. Calibrate again, with --force."
             )
@@ -41,7 +43,10 @@ class FaceTask(Task):
             ):
                 answers.append(self._attempt())
             self._rows.append(capture.take(np.array([row])))
-        return [*answers, self._attempt()] if last and self._rows else answers
+        # A short remainder does not overturn the last whole attempt.
+        if last and self._rows and not (self._has_tried and self._span() < 0.75 * ATTEMPT_SECONDS):
+            answers.append(self._attempt())
+        return answers
 
     def nothing(self) -> dict[str, Any]:
         result = {"name": self._name, "accepted": False, "score": None, "threshold": None}
@@ -50,10 +55,20 @@ class FaceTask(Task):
     def about(self) -> dict[str, Any]:
         return {"name": self._name, "attempt_seconds": ATTEMPT_SECONDS}
 
+    def _verifier(self) -> Verifier:
+        """Loaded anew when the store changes: someone who is forgotten stops being accepted."""
+        files = {path: path.stat() for path in self._store.folder.glob("[!.]*")}
+        state = {path: (stat.st_ino, stat.st_mtime_ns) for path, stat in files.items()}
+        if not self._loaded or self._loaded[0] != state:
+            self._loaded = state, self._store.verifier(self._name)
+        return self._loaded[1]
+
+    def _span(self) -> float:
+        return float(self._rows[-1].time[0] - self._rows[0].time[0])
+
     def _attempt(self) -> Answer:
-        probe, self._rows = join(self._rows), []
-        # Loaded each time, so that someone who is forgotten meanwhile stops being accepted.
-        verifier = self._store.verifier(self._name)
+        probe, self._rows, self._has_tried = join(self._rows), [], True
+        verifier = self._verifier()
         try:
             result = self.nothing() | asdict(verifier.verify(probe))
         except MismatchError:
