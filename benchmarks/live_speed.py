@@ -23,6 +23,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from capture_writers import nexmon_datagram, noise
@@ -268,25 +269,28 @@ def ids(scratch):
     """How often a true person's id differs from their last, and how far `predict` is."""
     model = PoseModel()
     for people in (1, 2, 3):
-        changes = matched = withheld = apart = 0
+        changes, matched, withheld, apart = 0, 0, 0, []
         for index in range(4):
             capture, scene = take(people, index)
             found, whole = streamed(model, capture), model.predict(capture).people
             both = whole[np.isin(whole.frame, found.frame)]
             withheld += len(whole) - len(both)
-            apart = max(apart, abs(both.keypoints - found.keypoints).max())
+            apart += abs(both.keypoints - found.keypoints).max((1, 2)).tolist()
             rows, tracker, last = scene.annotate(), Tracker(), {}
             for frame in range(len(scene.time)):
                 boxes, is_now = found.at(frame).boxes, rows["frame"] == frame
                 given = tracker.follow(frame / FRAME_RATE, boxes)
                 overlaps = box_iou(rows["boxes"][is_now], boxes)
-                for actor, overlap in zip(rows["actor"][is_now], overlaps, strict=True):
-                    if overlap.max(initial=0) > 0.5:
-                        own = given[overlap.argmax()]
-                        changes, matched = changes + (last.get(actor, own) != own), matched + 1
-                        last[actor] = own
+                for true, own in zip(*linear_sum_assignment(-overlaps), strict=True):
+                    if overlaps[true, own] > 0.5:
+                        actor = rows["actor"][is_now][true]
+                        changes += last.get(actor, given[own]) != given[own]
+                        last[actor], matched = given[own], matched + 1
         print(f"{people} people: {changes} changes of id in {matched} detections")
-        print(f"  {withheld} of predict's withheld; keypoints differ by {apart:.4f} pixels at most")
+        differing = (
+            f"{sum(np.array(apart) > 0.01)} differ by over 0.01 pixels, at most {max(apart):.4f}"
+        )
+        print(f"  Of predict's {len(apart) + withheld}, {withheld} are withheld and {differing}")
 
 
 if __name__ == "__main__":

@@ -1,10 +1,11 @@
 import json
+import os
 import shutil
 import signal
 import subprocess
 import time
 from dataclasses import replace
-from threading import Event
+from threading import Event, Thread
 
 import numpy as np
 import pytest
@@ -21,6 +22,7 @@ from echoform.hands.scenes import Scenario as HandsScenario
 from echoform.joining import join
 from echoform.live.monitor import Monitor
 from echoform.live.session import Session
+from echoform.live.sources import open_source
 from echoform.live.sources.replay import ReplaySource
 from echoform.live.tasks import Task
 from echoform.live.tasks.face import FaceTask
@@ -114,8 +116,24 @@ def test_a_slow_reader_gets_fewer_frames_and_the_model_every_packet():
     for line in session.lines(Event()):
         times.append(line["time"])
         time.sleep(0.5)
-    assert len(times) + session.dropped_frames == 20 and len(times) < 9 and times[-1] == 1.9
+    assert len(times) + session.dropped_frames == 20 and len(times) < 9 and times[-1] > 1
     assert (task.rows, session.dropped_rows) == (200, 0)
+
+
+def test_a_pipe_does_not_hide_that_its_reader_is_slow(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    lines = [numbered_line(n, 1000 * n) for n in range(2000)]
+
+    def log():
+        with (tmp_path / "pipe").open("wb", buffering=0) as pipe:
+            start = time.monotonic()
+            for n in range(0, 2000, 20):
+                time.sleep(max(start + n / 1000 - time.monotonic(), 0))
+                pipe.write(b"".join(lines[n : n + 20]))
+
+    Thread(target=log).start()
+    session = Session(open_source(str(tmp_path / "pipe")), Task(), print)
+    assert len([time.sleep(0.5) for _ in session.lines(Event())]) < 9  # of 20 frames
 
 
 def test_a_slow_model_loses_packets_and_goes_on_answering():

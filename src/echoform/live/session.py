@@ -46,7 +46,7 @@ class Session:
         self.dropped_frames = self.dropped_rows = 0
         self._unmeasured: list[Piece] = []
         self._heard = self._measured = self._spoke = -math.inf
-        self._is_overloaded = False
+        self._debt = 0.0  # s that the model has lost while it was catching up
 
     def lines(self, stop: Event, seconds: float = math.inf) -> Generator[Line, None, None]:
         """One a frame, and one a second while the source is silent."""
@@ -55,7 +55,7 @@ class Session:
             while not (stop.is_set() or time.monotonic() - started > seconds):
                 if pieces := [piece for _, piece in receiver.take()]:
                     self._unmeasured += pieces
-                    self._heard, self.like = pieces[-1].arrival, pieces[-1].capture
+                    self.like = pieces[-1].capture
                     yield from self._answer(pieces)
                 elif receiver.has_ended:
                     if self.like is not None:
@@ -63,7 +63,8 @@ class Session:
                             [Piece(self.like.take(slice(0)), self._heard)], True
                         )
                     break
-                yield from self._fill_silence()
+                if not (pieces and self._is_stale(self._heard)):
+                    yield from self._fill_silence()
                 if time.monotonic() // _MEASURING_SECONDS > self._measured // _MEASURING_SECONDS:
                     self._measure()
         if self.like is None:
@@ -91,19 +92,25 @@ class Session:
     def _answer(self, pieces: list[Piece], last: bool = False) -> Iterator[Line]:
         """The model still sees stale packets, unless they are what it is too slow for."""
         is_behind, began = self._is_stale(pieces[0].arrival), time.monotonic()
-        oldest = _FRESH_SECONDS if is_behind and self._is_overloaded else _LONGEST_CATCHING_UP
-        first = sum(self._is_stale(piece.arrival, oldest) for piece in pieces[:-1])
+        has_present = last or not self._is_stale(pieces[-1].arrival)
+        self._debt *= is_behind
+        oldest = _FRESH_SECONDS if self._debt > STALE_SECONDS else _LONGEST_CATCHING_UP
+        droppable = pieces[:-1] if has_present else pieces
+        first = sum(self._is_stale(piece.arrival, oldest) for piece in droppable)
         self.dropped_rows += sum(len(piece.capture) for piece in pieces[:first])
-        pieces = pieces[first:]
+        covered, self._heard = pieces[-1].arrival - self._heard, pieces[-1].arrival
+        if not (pieces := pieces[first:]):
+            return
         answers = self.task.push(join([piece.capture for piece in pieces]), last)
-        is_slow = time.monotonic() - began > began - pieces[0].arrival
-        self._is_overloaded = is_behind and (is_slow or self._is_overloaded)
+        if is_behind and not first:
+            self._debt = max(self._debt + time.monotonic() - began - covered, 0)
         if answers and self._every_frame and self.task.NAME is None:
             self._measure()  # the motion is all that these frames hold
         for answer in answers:
             completing = (p for p in pieces if (p.capture.time[-1:] >= answer.time).any())
             arrival = next(completing, pieces[0]).arrival
-            if answer is not answers[-1] and (is_behind or self._is_stale(arrival)):
+            is_newest = has_present and answer is answers[-1]
+            if not is_newest and (is_behind or self._is_stale(arrival)):
                 self.dropped_frames += 1
                 continue
             result = answer.describe()

@@ -1,5 +1,6 @@
 """What another program logs: to a pipe, or to a file that grows."""
 
+import math
 import os
 import select
 import sys
@@ -12,7 +13,7 @@ from echoform.errors import EchoformError, FormatError
 from echoform.formats.detect import CONTAINERS, PARSERS, packet_format
 from echoform.formats.packets import Batch
 from echoform.formats.stream import PacketStream
-from echoform.live.sources.base import GATHER_SECONDS, IDLE_SECONDS, ParsingSource, Pieces
+from echoform.live.sources.base import GATHER_SECONDS, IDLE_SECONDS, ParsingSource, Piece, Pieces
 from echoform.options import ReadOptions
 
 _READ_BYTES = 16 << 10
@@ -29,6 +30,7 @@ class _LogSource(ParsingSource):
             raise EchoformError(f"{options.format!r} cannot be streamed", _REMEDY)
         self._options, self._choice, self._head = options, choice, b""
         self._heard, self._is_settled = 0.0, True
+        self._time = self._arrival = math.nan  # of the last packet
 
     def _feed(self, data: bytes, last: bool = False) -> Batch:
         """Bytes are kept until they show the format."""
@@ -43,6 +45,18 @@ class _LogSource(ParsingSource):
                 return Batch()
             self.stream, self._head = PacketStream(PARSERS[name](self._options), self._choice), b""
         return self.stream.parser.feed(data, last)
+
+    def _piece(self, data: bytes | None, last: bool = False) -> Piece | None:
+        """When there is more than one read takes, the bytes have lain in wait for some time.
+        Then the packets' own clock tells when they came."""
+        batch = self._feed(data or b"", last) if data or last else self._pause()
+        if (piece := self.piece(batch, self._heard)) is None:
+            return None
+        due = self._arrival + (piece.capture.time[-1] - self._time)
+        if data and len(data) == _READ_BYTES and self._arrival < due < piece.arrival:
+            piece = Piece(piece.capture, float(due))
+        self._time, self._arrival = piece.capture.time[-1], piece.arrival
+        return piece
 
     def _pause(self) -> Batch:
         if not self.stream or self._is_settled or time.monotonic() - self._heard < IDLE_SECONDS:
@@ -68,8 +82,7 @@ class PipeSource(_LogSource):
             while data != b"":
                 is_ready = select.select([pipe], [], [], IDLE_SECONDS)[0]
                 data = pipe.read(_READ_BYTES) if is_ready else None
-                batch = self._pause() if data is None else self._feed(data, last=not data)
-                yield self.piece(batch, self._heard)
+                yield self._piece(data, last=data == b"")
                 if data and len(data) < _READ_BYTES:
                     time.sleep(GATHER_SECONDS)
 
@@ -99,13 +112,12 @@ class FollowedSource(_LogSource):
                 data = file.read(_READ_BYTES)
                 if not data and self._is_gone(file.fileno(), file.seekable() and file.tell()):
                     break
-                batch = self._feed(data) if data else self._pause()
-                yield self.piece(batch, self._heard)
+                yield self._piece(data)
                 if not data or len(data) < _READ_BYTES:
                     time.sleep(GATHER_SECONDS)
         self._head = b""
         if self.stream:
-            yield self.piece(self._feed(b"", last=True), self._heard)
+            yield self._piece(None, last=True)
         raise OSError("the file was emptied, replaced or removed")
 
     def _learn(self, head: bytes) -> None:
