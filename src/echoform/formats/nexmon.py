@@ -42,6 +42,7 @@ _LONGEST_PAUSE_IN_A_PACKET = 50_000_000  # ns
 
 class NexmonParser(PcapParser, DatagramParser):
     FORMAT = "nexmon"
+    ONE_RECORD_A_PACKET = False
     radio = WifiRadio("Nexmon")
 
     def __init__(self, options: ReadOptions | None = None):

@@ -83,6 +83,7 @@ class Parser(ABC):
     FORMAT: ClassVar[str]
     REMEDY = "Record again, and check that packets are being sent."  # if none is usable
     radio: WifiRadio
+    is_live = False  # then a read that ends with a record shows that the record is whole
 
     def __init__(self, options: ReadOptions | None = None):
         self.options = options or ReadOptions()

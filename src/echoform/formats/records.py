@@ -24,6 +24,8 @@ _LONGEST_FILLER = 8192
 
 
 class RecordParser(Parser):
+    ONE_RECORD_A_PACKET = True
+
     def __init__(self, options: ReadOptions | None = None):
         super().__init__(options)
         self._pending = b""
@@ -55,6 +57,7 @@ class RecordParser(Parser):
     def _parse(self, buffer: np.ndarray, last: bool) -> Batch:
         starts, ends = self.locate(buffer)
         stop = len(buffer)
+        last |= self.is_live and self.ONE_RECORD_A_PACKET and ends[-1:].tolist() == [stop]
         if not last:
             if len(starts) and stop - starts[-1] < MAX_RECORD_BYTES + _LONGEST_HEADER:
                 held = self.first_unsettled(buffer, starts)

@@ -33,6 +33,7 @@ class Monitor:
         self._shown: Capture | None = None
         self._echoes = np.empty(0)  # [frame, antenna, range bin]
         self._echo_times, self._spacing = np.empty(0), 0.0
+        self._limits = (0, 0)
         self.motion: float | None = None  # from 0 to 1
 
     def add(self, capture: Capture) -> None:
@@ -50,8 +51,8 @@ class Monitor:
         still, moving = (abs(self._echoes[-1]) ** 2).mean(0), self._echoes.var(0).mean(0)
         peak = still.max() + 1e-30
         return [
-            Column("Echo by range", ends, _decibels(still / peak), (-50, 0)),
-            Column("Moving echo by range", ends, _decibels(moving / peak), (-50, 0)),
+            Column("Echo by range", ends, _decibels(still / peak), self._limits),
+            Column("Moving echo by range", ends, _decibels(moving / peak), self._limits),
         ]
 
     def _add_packets(self, capture: WifiCapture) -> None:
@@ -86,6 +87,7 @@ class Monitor:
         rows = _last(times, _RADAR_SECONDS, _MOST_FRAMES)
         self._echoes, self._echo_times = echoes[rows], times[rows]
         has_leakage = isinstance(capture, FmcwCapture)
+        self._limits = (-58, -18) if has_leakage else (-35, 0)  # leakage outshines any echo
         beyond = self._echoes[..., _LEAKAGE_BINS * has_leakage :]
         share = beyond.var(0).sum() / ((abs(beyond) ** 2).mean(0).sum() + 1e-30)
         self.motion = float(share) if len(beyond) > 1 else None

@@ -30,7 +30,7 @@ class View:
         if self._server.viewers:
             columns = [] if session.is_silent else list(map(_as_levels, session.monitor.columns()))
             radio = {} if session.like is None else _describe(session.like)
-            signal = {"columns": columns, "is_silent": session.is_silent}
+            signal = {"columns": columns, "is_silent": session.is_silent, "clock": time.monotonic()}
             self._server.publish("signal", session.health() | radio | signal)
 
 

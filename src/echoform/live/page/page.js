@@ -1,6 +1,7 @@
 import { element, resultViews, text } from "./results.js";
 
-const COLUMNS = 200; // the server measures ten times a second
+const COLUMNS = 200;
+const COLUMNS_A_SECOND = 10;
 const NOTICE_SECONDS = 8;
 const SHADES = [
   ramp([[13, 18, 26], [22, 52, 92], [26, 122, 150], [90, 209, 230], [235, 252, 255]]),
@@ -16,6 +17,7 @@ const VEILS = {
 const waterfalls = [...document.querySelectorAll(".waterfall")];
 const motions = [];
 let view = null;
+let lastTick = null;
 let noticeTimer;
 
 function ramp(stops) {
@@ -36,7 +38,7 @@ function setState(words, mood) {
   element("state").className = `badge ${mood}`;
 }
 
-function scroll(card, column, shades) {
+function scroll(card, column, shades, steps) {
   const canvas = card.querySelector("canvas");
   if (column) {
     if (canvas.width !== COLUMNS || canvas.height !== column.levels.length) {
@@ -47,10 +49,10 @@ function scroll(card, column, shades) {
   }
   const context = canvas.getContext("2d");
   context.globalCompositeOperation = "copy";
-  context.drawImage(canvas, -1, 0);
+  context.drawImage(canvas, -steps, 0);
   if (column) {
-    const pixels = column.levels.toReversed().flatMap((level) => shades[level]);
-    context.putImageData(new ImageData(Uint8ClampedArray.from(pixels), 1), COLUMNS - 1, 0);
+    const pixels = column.levels.toReversed().flatMap((level) => Array(steps).fill(shades[level]));
+    context.putImageData(new ImageData(Uint8ClampedArray.from(pixels.flat()), steps), COLUMNS - steps, 0);
   }
 }
 
@@ -99,8 +101,13 @@ const handlers = {
     text("motion", number(signal.motion, 1, 2));
     element("simulated").hidden = !signal.simulated;
     setState(...(signal.is_silent ? ["No signal", "bad"] : ["Live", "good"]));
-    waterfalls.forEach((card, n) => scroll(card, signal.columns[n], SHADES[n]));
-    motions.push(signal.motion);
+    // On a busy computer fewer events come, and each fills the time since the last.
+    const tick = Math.floor(signal.clock * COLUMNS_A_SECOND);
+    const steps = Math.min(tick - (lastTick ?? tick - 1), COLUMNS);
+    lastTick = tick;
+    if (steps < 1) return;
+    waterfalls.forEach((card, n) => scroll(card, signal.columns[n], SHADES[n], steps));
+    motions.push(...Array(steps).fill(signal.motion));
     motions.splice(0, motions.length - COLUMNS);
     drawMotion();
   },

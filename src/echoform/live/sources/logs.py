@@ -44,6 +44,7 @@ class _LogSource(ParsingSource):
             if name is None:
                 return Batch()
             self.stream, self._head = PacketStream(PARSERS[name](self._options), self._choice), b""
+            self.stream.parser.is_live = True
         return self.stream.parser.feed(data, last)
 
     def _piece(self, data: bytes | None, last: bool = False) -> Piece | None:
