@@ -114,10 +114,10 @@ def open_arrays(path: Path) -> tuple[str | None, dict[str, stored.Array]]:
 def header_of(file: h5py.File) -> str | None:
     """With the updates that a recording has added."""
     text = file.attrs.get(stored.HEADER_NAME)
-    if text is None or stored.UPDATES_NAME not in (arrays := datasets(file)):
+    if text is None or stored.UPDATES_NAME not in file:
         return text
     header = json.loads(text)
-    for line in arrays[stored.UPDATES_NAME][:].tobytes().splitlines():
+    for line in datasets(file)[stored.UPDATES_NAME][:].tobytes().splitlines():
         header |= json.loads(line)
     return json.dumps(header)
 

@@ -12,7 +12,8 @@ class ChirpSettings:
     chirps: int | None  # of each transmitter in a frame; None if the file does not say
     samples: int | None
     notes: tuple[str, ...] = ()
-    front_end: dict[str, int] = field(default_factory=dict)  # Infineon's gains and filters
+    # Infineon's gains and filters, by the SDK's names.
+    front_end: dict[str, int] = field(default_factory=dict, hash=False)
     # The rest concerns the DCA1000 only.
     is_complex: bool = False
     bits: int = 16
