@@ -24,6 +24,8 @@ _LONGEST_FILLER = 8192
 
 
 class RecordParser(Parser):
+    ONE_RECORD_A_PACKET = True
+
     def __init__(self, options: ReadOptions | None = None):
         super().__init__(options)
         self._pending = b""
@@ -47,9 +49,15 @@ class RecordParser(Parser):
         buffer.data[:held] = self._pending
         return self._parse(buffer[: held + file.readinto(buffer.data[held:])], last)
 
+    def pause(self) -> Batch:
+        _, ends = self.locate(np.frombuffer(self._pending, np.uint8))
+        is_whole = len(ends) and ends[-1] == len(self._pending)
+        return self.feed(b"", last=True) if is_whole else Batch()
+
     def _parse(self, buffer: np.ndarray, last: bool) -> Batch:
         starts, ends = self.locate(buffer)
         stop = len(buffer)
+        last |= self.is_live and self.ONE_RECORD_A_PACKET and ends[-1:].tolist() == [stop]
         if not last:
             if len(starts) and stop - starts[-1] < MAX_RECORD_BYTES + _LONGEST_HEADER:
                 held = self.first_unsettled(buffer, starts)
