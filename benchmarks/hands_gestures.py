@@ -19,9 +19,7 @@ from echoform.hands.clouds import CloudClassifier
 from echoform.hands.paper.size import REDUCED
 from echoform.learn.budget import Budget
 
-SIZE = REDUCED.model_copy(
-    update={"extent": 0.8, "voxel": 0.05, "stride": 2, "points": 128, "channels": 32}
-)
+SIZE = REDUCED.model_copy(update={"extent": 0.96, "voxel": 0.08, "stride": 3, "layers": 2})
 STEPS, ROTATION = 1500, 8.0
 COLUMNS = ("x", "y", "frame", "peak_value", "doppler_idx", "xyz_q_format")
 

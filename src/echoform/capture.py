@@ -51,6 +51,10 @@ class FmcwRadio:
     transmitters: tuple[int, ...] = (1,)  # in firing order
     device: str | None = None
     adc_limits: tuple[float, float] | None = None  # the lowest and highest possible count
+    if_gain_db: float | None = None
+    tx_power_level: int | None = None  # on the vendor's scale
+    high_pass: float | None = None  # Hz, the corners of the filters before the ADC
+    low_pass: float | None = None
 
     def __post_init__(self) -> None:
         _require_positive(self, "start_frequency", "sample_rate", "chirp_period", "frame_period")

@@ -12,9 +12,11 @@ from echoform.errors import MismatchError
 from echoform.formats import write
 from echoform.formats.chirps import read_chirp_settings
 from echoform.hands import HandModel
+from echoform.hands.examples import Example
 from echoform.hands.metrics import Scores
 from echoform.hands.scenes import Scenario
 from echoform.hands.simulate import simulate
+from echoform.hands.sittings import Sitting
 
 
 @pytest.fixture(scope="module")
@@ -57,10 +59,38 @@ def test_receiver_errors_do_not_change_the_answer(model, scenes):
     assert after == pytest.approx(before, abs=0.1)
 
 
-def test_a_dead_or_still_signal_is_no_hand(model, scenes):
+def test_a_still_scene_is_no_hand(model, scenes):
     capture = scenes[0].capture
-    for adc in (np.zeros_like(capture.adc), capture.adc[[0] * 15]):
-        assert model.predict(replace(capture, adc=adc)).label == "no hand"
+    assert model.predict(replace(capture, adc=capture.adc[[0] * 15])).label == "no hand"
+
+
+def test_signals_that_would_give_a_made_up_answer_are_refused(model, scenes):
+    capture = scenes[0].capture
+    dead = capture.adc.copy()
+    dead[:, 1] = 2048
+    for changes, cause in [
+        ({"adc": dead}, "row 1 is constant"),
+        ({"adc": ((capture.adc - 1900.0) * 30 + 2048).clip(0, 4095)}, "clipped"),
+        ({"adc": capture.adc / 4095}, "not counts"),
+        ({"radio": replace(capture.radio, if_gain_db=33)}, "IF gain 33 dB, not 23"),
+        ({"adc": capture.adc[:2], "time": [0, 0.1]}, "too few frames"),
+    ]:
+        with pytest.raises(echoform.EchoformError, match=cause):
+            model.predict(replace(capture, **changes))
+
+
+def test_a_hand_that_comes_and_goes(model, scenes):
+    hand = scenes[9].capture
+    noise = np.random.default_rng(0).normal(0, 1.35, (55, *hand.adc.shape[1:]))
+    adc = hand.adc.mean((0, 2), keepdims=True) + noise
+    adc[20:35] = hand.adc
+    adc[35:41] = hand.adc[-2:-8:-1]
+    capture = replace(hand, adc=adc, time=np.arange(55) / 10)
+    prediction = model.predict(capture)
+    assert prediction.label == scenes[9].label == "c"
+    assert {answer.label for answer in prediction.answers} == {"no hand", "unsure", "c"}
+    example = Example.of(capture, "c", Sitting(), model.front_end)
+    assert example.taught[:9].sum() == 2  # of nine whole windows
 
 
 def test_frames_one_by_one_give_the_same_answers(model, scenes):

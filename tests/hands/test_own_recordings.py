@@ -123,20 +123,37 @@ def test_settings_that_would_do_nothing_are_refused(run, data, tmp_path, argumen
     assert cause in run("hands", "train", data, "--out", tmp_path / "m", *arguments, status=2)
 
 
-def test_a_person_who_alone_shows_a_class_is_not_held_out():
-    labels, subjects = list("abababcc"), list("xxyyzzzz")
-    for seed in range(8):
-        split, held_out = held_out_takes(labels, subjects, None, seed)
-        assert split == "people" and held_out in ([0, 1], [2, 3])
-    assert held_out_takes(labels, [None] * 8, None, 0)[0] == "takes"
+def held_out(labels, subjects, seed, **more):
+    return held_out_takes(labels, [Sitting(name) for name in subjects], None, seed, **more)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_splits(seed):
+    assert held_out("abababab", "xxxxxxyy", seed) == ("people", [6, 7])  # never the main person
+    assert held_out("ababab", "xxxxxy", seed)[0] == "takes"  # y shows only one shape
+    assert held_out("abab", [None] * 4, seed, learnt={0, 3}) == ("takes", [1, 2])
+    sittings = [Sitting(event=event) for event in "11223344"]
+    assert held_out_takes("aaaabbbb", sittings, None, seed)[1] in [
+        [a, a + 1, b, b + 1] for a in (0, 2) for b in (4, 6)
+    ]
+
+
+def test_a_class_folder_with_a_subject_stays_a_class(scenes, tmp_path):
+    record(tmp_path / "stop/take1", scenes[0].capture.adc[:1])
+    np.savez(tmp_path / "stop/take1/features.npz", x=[1])
+    (tmp_path / "stop/take.toml").write_text('subject = "Anna"\nvisit = 2026-01-05')
+    assert [(r.label, r.info.visit) for r in find_recordings(tmp_path)] == [("stop", "2026-01-05")]
+    record(tmp_path / "ben/palm", scenes[0].capture.adc[:1])
+    with pytest.raises(EchoformError, match="do not tell its class"):
+        find_recordings(tmp_path)
 
 
 def test_the_warning_about_sittings():
     def warns(labels, sittings):
         return any(note.startswith("Warning") for note in sitting_notes(labels, sittings, True))
 
-    in_order = [Sitting(started=minute * 60.0) for minute in range(4)]
-    assert warns("aabb", in_order) and not warns("abab", in_order)
+    in_order = [Sitting(started=minute * 60.0) for minute in range(10)]
+    assert warns(["no hand", *"aaaabbbba"], in_order) and not warns("aabbaabbab", in_order)
     visits = [Sitting(visit=visit) for visit in "1122"]
     assert warns("aabb", visits) and not warns("abab", visits)
     assert "do not tell when" in sitting_notes("abab", [Sitting()] * 4, True)[0]

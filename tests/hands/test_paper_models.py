@@ -113,6 +113,5 @@ def test_the_transformer_learns_plain_point_clouds():
         return np.c_[np.outer(along - 0.5, direction) * 0.5 + rng.normal(0, 0.03, 2), along]
 
     labels = ["right", "left", "up"] * 20
-    size = REDUCED.model_copy(update={"points": None})
-    model = CloudClassifier.train(list(map(stroke, labels)), labels, size, Budget(steps=80))
+    model = CloudClassifier.train(list(map(stroke, labels)), labels, REDUCED, Budget(steps=80))
     assert model.predict(list(map(stroke, labels[:15]))) == labels[:15]

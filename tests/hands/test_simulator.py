@@ -7,6 +7,8 @@ from echoform.capture import SPEED_OF_LIGHT
 from echoform.dsp.fmcw import range_spectrum
 from echoform.dsp.point_cloud import RadarMaps
 from echoform.hands.echoes import SKIN, Limb
+from echoform.hands.finder import Finder
+from echoform.hands.radio import HandRadio
 from echoform.hands.scenes import Scenario, _wander
 from echoform.sim.body import Body
 from echoform.sim.fmcw_board import Board
@@ -97,6 +99,14 @@ def test_noise_and_leakage_match_a_real_recording(real_data):
     made = np.mean([levels(BOARD.digitise(silence.copy(), 0, rng)) for rng in rngs], axis=0)
     assert made[0] == pytest.approx(real[0], rel=0.05)
     assert made[1:] == pytest.approx(real[1:], rel=0.3)
+
+
+def test_hands_are_found_before_a_real_background_that_vibrates(real_data):
+    scenario = Scenario(Board.like(echoform.read(real_data / "radar/ifx_2_reflectors")), 5)
+    scenes = [scene for scene in scenario.scenes(0) if scene.distance]
+    finder = Finder(HandRadio.of(scenes[0].capture))
+    errors = [finder(s.capture.adc.mean(2)).distance - s.distance + 0.03 for s in scenes]
+    assert (np.abs(errors) < 0.06).mean() >= 0.9
 
 
 def test_like_takes_the_chirp_and_the_background(real_data):

@@ -63,7 +63,8 @@ def sdk(monkeypatch):
 
 @pytest.fixture
 def config(tmp_path):
-    return write_infineon(tmp_path, COUNTS, if_gain_dB=23, aaf_cutoff_Hz=6e5) / "config.json"
+    gains = {"if_gain_dB": 23, "tx_power_level": 31, "hp_cutoff_Hz": 8e4, "aaf_cutoff_Hz": 6e5}
+    return write_infineon(tmp_path, COUNTS, **gains) / "config.json"
 
 
 def test_a_board_is_recorded_as_its_makers_tool_would(sdk, config, tmp_path, run, impatient):

@@ -207,6 +207,7 @@ def predict(
         output.print_json(reports.summary(prediction) | {"out": out})
         return
     table = reports.summary_table(prediction)
+    output.say(f"Answer: {prediction.label}\n")
     output.print_table(table.rows, table.header)
     if out:
         output.say(f"\nWrote {', '.join(map(str, out))}")

@@ -2,6 +2,25 @@
 
 import numpy as np
 
+from echoform.capture import FmcwCapture
+from echoform.errors import FormatError
+
+_MOST_CLIPPED = 0.25  # of a receiver's samples
+
+
+def require_signal(capture: FmcwCapture) -> None:
+    """Refuse real samples from which any answer would be made up."""
+    adc = capture.adc
+    if adc.dtype.kind == "f" and not 1 < np.abs(adc).max(initial=0) < np.inf:
+        cause = "its samples are not counts: they hold NaN or infinity, or lie within -1 to 1"
+        raise FormatError(cause, "The SDK's floats x become counts as (x + 1) * 4095 / 2.")
+    chirps, (low, high) = adc[:, :, -1], capture.radio.adc_limits or (-np.inf, np.inf)
+    if (is_dead := (np.ptp(chirps, axis=2) == 0).any(0)).any():
+        cause = f"its antenna row {is_dead.argmax()} is constant through a whole chirp"
+        raise FormatError(cause, "Check the board, and record again.")
+    if ((chirps <= low) | (chirps >= high)).mean((0, 2)).max() > _MOST_CLIPPED:
+        raise FormatError("its samples are clipped", "Record with less IF gain.")
+
 
 def range_spectrum(adc: np.ndarray) -> np.ndarray:
     """[..., sample] to [..., range bin]. Real samples give half as many bins as complex ones."""

@@ -5,7 +5,6 @@ from io import BytesIO
 from PIL import Image
 
 from echoform.capture import FmcwCapture
-from echoform.dsp.point_cloud import RadarMaps
 from echoform.hands.model import HandModel, Prediction
 from echoform.hands.pictures import signal_figure
 from echoform.view.report import figure_png
@@ -18,8 +17,7 @@ def animate(prediction: Prediction, capture: FmcwCapture, model: HandModel) -> b
     stride, pictures = -(-len(capture) // _MOST_PICTURES), []
     mark = "UNVALIDATED. " if prediction.unvalidated else "Simulated. " if capture.simulated else ""
     for frame in range(0, len(capture), stride):
-        used = capture.take(slice(frame + 1 - prediction.frames_used[frame], frame + 1))
-        figure = signal_figure(RadarMaps.of(used, model.radio.antennas), prediction.answers[frame])
+        figure = signal_figure(prediction, frame, capture, model.radio.antennas)
         figure.suptitle(f"{mark}{prediction.time[frame]:.1f} s")
         pictures.append(Image.open(BytesIO(figure_png(figure, 72))).convert("RGB"))
     file, milliseconds = BytesIO(), min(1000 * stride * model.radio.frame_period, 60_000)

@@ -9,16 +9,21 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from echoform.errors import EchoformError
 from echoform.hands.inputs import Arch, Samples
 from echoform.hands.network import FastNetwork
 from echoform.hands.paper.size import PaperSize
 from echoform.learn.optimiser import Muon, Paced
 
-_LARGE = 5e6  # weights
+_LARGE, _MOST_WEIGHTS = 5e6, 5e8  # an ONNX graph holds 2 GB
 
 
 class _AdamW(Paced, torch.optim.AdamW):
     pass
+
+
+def _weights_in(network: nn.Module) -> int:
+    return sum(weight.numel() for weight in network.parameters())
 
 
 def build(arch: Arch, size: PaperSize | None, classes: int) -> nn.Module:
@@ -27,13 +32,20 @@ def build(arch: Arch, size: PaperSize | None, classes: int) -> nn.Module:
     from echoform.hands.paper import convolutional, transformer  # torchvision is slow to import
 
     kinds = {"vgg": convolutional.Vgg, "pillar-cnn": convolutional.PillarCnn}
-    return kinds.get(arch, transformer.DeformableTransformer)(size, classes)
+    kind = kinds.get(arch, transformer.DeformableTransformer)
+    with torch.device("meta"):
+        if (weights := _weights_in(kind(size, classes))) > _MOST_WEIGHTS:
+            cause = f"the network would have {weights / 1e6:,.0f} million weights"
+            raise EchoformError(
+                cause, f"A model file holds {_MOST_WEIGHTS / 1e6:.0f}; widen the voxel."
+            )
+    return kind(size, classes)
 
 
 def optimiser_and_batch(network: nn.Module) -> tuple[Paced, int]:
     if isinstance(network, FastNetwork):
         return Muon(network, 0.01, 3e-3), 128
-    if sum(weight.numel() for weight in network.parameters()) > _LARGE:
+    if _weights_in(network) > _LARGE:
         return _AdamW(network.parameters(), 1e-4, weight_decay=0.01, fused=True), 8
     return Muon(network, 0.01, 1.5e-3), 64
 

@@ -12,7 +12,6 @@ from torch import nn
 from echoform.errors import EchoformError
 from echoform.hands.architectures import Augmentation
 from echoform.hands.decision import probabilities_of
-from echoform.hands.inputs import loudest_within
 from echoform.hands.learning import Labelled, Lesson, logits_of
 from echoform.hands.paper.pillars import COLUMNS
 from echoform.hands.paper.size import PaperSize
@@ -21,21 +20,27 @@ from echoform.learn.budget import Budget
 
 
 def _padded(clouds: Sequence[np.ndarray], size: PaperSize) -> np.ndarray:
-    batch = np.zeros((len(clouds), max(map(len, clouds), default=0) + 1, COLUMNS), np.float32)
+    if not len(clouds):
+        raise EchoformError("there are no clouds", "Give one or more.")
+    batch = np.zeros((len(clouds), max(map(len, clouds)), COLUMNS), np.float32)
     batch[..., 2] = -1  # behind the sensor, where a point counts for nothing
     for row, cloud in enumerate(map(np.asarray, clouds)):
         if cloud.ndim != 2 or not 3 <= cloud.shape[1] <= COLUMNS or not np.isfinite(cloud).all():
             remedy = "Give finite rows of x, y, z and up to two more values."
             raise EchoformError(f"cloud {row}, of shape {cloud.shape}, cannot be used", remedy)
+        if not size.holds(cloud).any():
+            remedy = "Centre x and y on zero, or set the size's `extent` and `depth`."
+            raise EchoformError(f"cloud {row} has no point within the grid of pillars", remedy)
         batch[row, : len(cloud), : cloud.shape[1]] = cloud
-    return loudest_within(batch, size)
+    return batch
 
 
 @dataclass(frozen=True)
 class CloudClassifier:
     """A cloud is an array [point, 3 to 5]. Pillars stand on x and y, and reach along z.
 
-    x and y have to lie within `size.extent / 2` of zero, and z from 0 to `size.depth`.
+    x and y have to lie within `size.extent / 2` of zero, and z from 0 to `size.depth`. All points
+    there are used.
     """
 
     network: nn.Module

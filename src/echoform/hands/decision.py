@@ -34,12 +34,13 @@ class Decision(BaseModel):
     temperature: float = 1.0  # makes the probabilities true on the validation takes
     sure_from: float = 0.0  # below this probability, the answer is "unsure"
 
-    def __call__(self, logits: np.ndarray, found: bool = True) -> Answer:
-        """`found` is false when nothing moves within reach."""
+    def __call__(self, logits: np.ndarray, found: bool = True, steady: bool = True) -> Answer:
+        """`found` and `steady` are those of `echoform.hands.finder.Look`."""
         chances = probabilities_of(logits, self.temperature).tolist()
         by_class = dict(zip(self.classes, chances, strict=True))
         ranked = sorted(by_class, key=by_class.__getitem__, reverse=True)
         shape = next(name for name in ranked if name != NO_HAND)
         if not found:
             return Answer(NO_HAND, dict.fromkeys(self.classes, 0.0) | {NO_HAND: 1.0}, shape)
-        return Answer(ranked[0] if max(chances) >= self.sure_from else UNSURE, by_class, shape)
+        is_sure = max(chances) >= self.sure_from and (steady or ranked[0] == NO_HAND)
+        return Answer(ranked[0] if is_sure else UNSURE, by_class, shape)

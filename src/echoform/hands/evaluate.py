@@ -59,9 +59,11 @@ def _score(recording: Recording, capture: FmcwCapture, model: HandModel, frames:
         rest = front_end.without_hand(scene, frames)
         gated.append(model.answer(front_end.frames(rest)))
     subject = recording.info.subject
-    is_stranger = bool(subject and person_mark(subject) not in model.settings.people)
+    is_known = (
+        model.settings.saw_nameless or not subject or person_mark(subject) in model.settings.people
+    )
     sitting = Sitting.of(recording, capture)
-    return _Scored(recording.label, sitting, capture.simulated, is_stranger, answers, gated)
+    return _Scored(recording.label, sitting, capture.simulated, not is_known, answers, gated)
 
 
 def _of_strangers(scored: list[_Scored], split: Split | None) -> tuple[Split, list[_Scored]]:
@@ -94,7 +96,9 @@ def evaluate_recordings(
     for recording, capture in distinct_captures(recordings):
         with blaming(recording.path):
             model.require_radio(capture)
-            if not seen.find(np.r_[frame_hashes(capture), event_hashes(recording.info.event)]):
+            model.front_end.require_length(len(capture))
+            names = map(event_hashes, (recording.info.event, recording.info.subject))
+            if not seen.find(np.concatenate([frame_hashes(capture), *names])):
                 scored.append(_score(recording, capture, model, frames))
         on_take(len(recordings))
     if not scored:

@@ -6,7 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from echoform.capture import FmcwCapture
+from echoform.dsp.fmcw import require_signal
 from echoform.errors import EchoformError, MismatchError
+from echoform.hands.classes import NO_HAND
 from echoform.hands.inputs import Arch, FrontEnd, Samples, joined
 from echoform.hands.paper.size import PaperSize
 from echoform.hands.radio import HandRadio
@@ -16,6 +18,7 @@ from echoform.learn.marks import event_hashes, marks_of, row_hashes
 from echoform.learn.takes import blaming
 
 _HOPS_A_WINDOW = 3
+_BEHIND = 0.13  # m
 _SHORT_SHARE = 0.4  # of the windows are also learnt with fewer frames
 
 
@@ -41,6 +44,8 @@ class Example:
     simulated: bool
     samples: Samples
     found: np.ndarray  # bool [sample]: there may be a hand
+    steady: np.ndarray  # bool [sample]: it is there in all frames
+    taught: np.ndarray  # bool [sample]: it shows what the label says
     scored: np.ndarray  # the samples that `evaluate` would answer for
 
     @classmethod
@@ -50,12 +55,13 @@ class Example:
         label: str,
         sitting: Sitting,
         front_end: FrontEnd,
-        event: str | None = None,
     ) -> "Example":
+        front_end.require_length(len(capture))
         window, hashes = front_end.radio.window_frames, frame_hashes(capture)
         frames, scenes = front_end.frames(capture), scenes_in(len(capture), window)
         if front_end.size:
-            samples, found = front_end.samples(frames)[0], np.ones(len(frames), bool)
+            samples = front_end.samples(frames)[0]
+            found = steady = taught = np.ones(len(frames), bool)
             scored = np.minimum([scene.stop for scene in scenes], len(frames)) - 1
         else:
             rng = np.random.default_rng(hashes[0])
@@ -67,11 +73,17 @@ class Example:
                 for whole in windows
                 if rng.random() < _SHORT_SHARE
             ]
-            looks, seen = zip(*(front_end.samples(frames[w]) for w in windows), strict=True)
-            samples, found, scored = joined(list(looks)), np.array(seen), np.arange(len(scenes))
+            whole = len(scenes) + len(between)
+            parts, looks = zip(*(front_end.samples(frames[w]) for w in windows), strict=True)
+            samples, scored = joined(list(parts)), np.arange(len(scenes))
+            found, steady, distance = np.array([(k.found, k.steady, k.distance) for k in looks]).T
+            found, steady = found > 0, steady > 0
+            # Before the hand is up and after it is down, the nearest echo is the body's.
+            nearest = distance[:whole][(found & steady)[:whole]].min(initial=np.inf)
+            taught = (found & steady & (distance < nearest + _BEHIND)) | (label == NO_HAND)
         stored = tuple(array.astype(np.float16) for array in samples)
-        marks = marks_of(hashes, event)
-        return cls(label, sitting, marks, capture.simulated, stored, found, scored)
+        marks = marks_of(hashes, sitting.event)
+        return cls(label, sitting, marks, capture.simulated, stored, found, steady, taught, scored)
 
 
 @dataclass(frozen=True)
@@ -97,8 +109,8 @@ class ExampleSet:
                     "Record all with the same settings.",
                 )
                 front_end.radio.require(capture, whose, remedy)
-                sitting, event = Sitting.of(recording, capture), recording.info.event
-                examples.append(Example.of(capture, recording.label, sitting, front_end, event))
+                sitting = Sitting.of(recording, capture)
+                examples.append(Example.of(capture, recording.label, sitting, front_end))
             on_take(len(recordings))
         return cls(front_end, examples)
 
@@ -113,6 +125,7 @@ def distinct_captures(recordings: Sequence[Recording]) -> Iterator[tuple[Recordi
             assert isinstance(capture, FmcwCapture)
             if not len(capture):
                 raise MismatchError("it has no frames", "Remove it.")
+            require_signal(capture)
             for mark in frame_hashes(capture).tolist():
                 if (owner := owners.setdefault(mark, recording)) is not recording:
                     raise EchoformError(f"it shares frames with {owner.path}", "Remove one.")

@@ -79,7 +79,9 @@ class Finder:
     def _search(self) -> np.ndarray:
         return self._to_ranges(_RANGES)
 
-    def _locate(self, power: np.ndarray, noise: float, nearest: float, shaking: np.ndarray) -> tuple[float, bool]:
+    def _locate(
+        self, power: np.ndarray, noise: float, nearest: float, shaking: np.ndarray
+    ) -> tuple[float, bool]:
         """The middle of the nearest echo: whoever shows a hand holds it in front."""
         sized = power * _RANGES**4
         within = (nearest <= _RANGES) & (_RANGES <= FARTHEST)
@@ -120,7 +122,9 @@ class Finder:
         shaking = _shaking(moving, still @ self._search) if can_tell else np.zeros(len(power), bool)
         seen = power[(_RANGES > NEAREST) & (power > 0)]
         noise = float(np.sort(seen)[len(seen) // 4]) if len(seen) else 1.0
-        distance, found = self._locate(power, noise, NEAREST if can_tell else _NEAREST_IF_UNTOLD, shaking)
+        distance, found = self._locate(
+            power, noise, NEAREST if can_tell else _NEAREST_IF_UNTOLD, shaking
+        )
 
         taps = _transformed(flat, self._to_ranges(distance + TAPS)).reshape(frames, -1, len(TAPS))
         field, steady = self._moments(taps, distance), _is_steady(taps, noise)

@@ -18,7 +18,7 @@ from echoform.hands.metrics import Scores
 from echoform.hands.recordings import find_recordings
 from echoform.hands.sittings import sitting_notes
 from echoform.hands.splits import require_classes
-from echoform.hands.train import Plan, answers_to, labelled, prepared
+from echoform.hands.train import Plan, answers_to, labelled, learnt_before, prepared
 from echoform.learn.takes import blaming
 
 _NONE = Augmentation(reverse=False)
@@ -50,6 +50,10 @@ def cross_validate(
     with blaming(data):
         require_classes(labels, folds)
     examples = ExampleSet.read(recordings, *plan.network).examples
+    if learnt_before(plan, examples):
+        raise EchoformError(
+            "the model to start from has learnt some of its takes", "Use others.", data
+        )
     classes, scores, controls = list(dict.fromkeys(labels)), [], []
     splitter = StratifiedKFold(folds, shuffle=True, random_state=plan.seed % 2**32)
     for rows in splitter.split(labels, labels):

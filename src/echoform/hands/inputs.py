@@ -7,9 +7,10 @@ from typing import Literal
 import numpy as np
 
 from echoform.capture import FmcwCapture
+from echoform.dsp.fmcw import require_signal
 from echoform.dsp.point_cloud import RadarMaps
-from echoform.errors import FormatError
-from echoform.hands.finder import Finder
+from echoform.errors import MismatchError
+from echoform.hands.finder import FEWEST_TO_TELL_STILL, Finder, Look
 from echoform.hands.paper.size import PaperSize
 from echoform.hands.radio import HandRadio
 
@@ -26,9 +27,8 @@ def loudest_within(points: np.ndarray, size: PaperSize) -> np.ndarray:
     """[cloud, point, 5] cut to `size.points`, with those in the grid first."""
     if size.points is None or size.points >= points.shape[1]:
         return points
-    x, y, z, level, _ = np.moveaxis(points, 2, 0)
-    inside = (np.maximum(np.abs(x), np.abs(y)) < size.extent / 2) & (z >= 0) & (z <= size.depth)
-    kept = np.where(inside, -level, np.inf).argpartition(size.points, axis=1)[:, : size.points]
+    quietness = np.where(size.holds(points), -points[..., 3], np.inf)
+    kept = quietness.argpartition(size.points, axis=1)[:, : size.points]
     return np.take_along_axis(points, kept[..., None], axis=1)
 
 
@@ -47,14 +47,16 @@ class FrontEnd:
         """For one answer. The paper's models see a single frame."""
         return 1 if self.size else self.radio.window_frames
 
+    def require_length(self, frames: int) -> None:
+        if frames < (fewest := min(self.usual_frames, FEWEST_TO_TELL_STILL)):
+            cause = f"it has too few frames ({frames}): telling a hand from the room takes {fewest}"
+            raise MismatchError(cause, "Record for 1.5 s or longer.")
+
     def frames(self, capture: FmcwCapture) -> np.ndarray:
         """All that can be done to each frame on its own."""
-        adc = capture.adc
-        if adc.dtype.kind == "f" and not 1 < np.abs(adc).max() < np.inf:
-            cause = "its samples are not counts: they hold NaN or infinity, or lie within -1 to 1"
-            raise FormatError(cause, "The SDK's floats x become counts as (x + 1) * 4095 / 2.")
+        require_signal(capture)
         if not self.size:
-            return adc.mean(2, dtype=np.float32)
+            return capture.adc.mean(2, dtype=np.float32)
         maps = RadarMaps.of(
             capture, self.radio.antennas, False, self.size.between, self.size.fastest
         )
@@ -62,16 +64,16 @@ class FrontEnd:
             return np.stack([maps.level_db, maps.azimuth, maps.elevation], axis=1)
         return loudest_within(maps.points(), self.size)
 
-    def samples(self, frames: np.ndarray) -> tuple[Samples, bool]:
-        """What the network takes for one answer, and whether there may be a hand at all."""
+    def samples(self, frames: np.ndarray) -> tuple[Samples, Look | None]:
+        """What the network takes for one answer and, for `fast`, what the finder saw."""
         if self.size:
-            return (frames.astype(np.float32),), True
+            return (frames.astype(np.float32),), None
         look = self.finder(frames)
         field = np.zeros((1, self.radio.window_frames, *look.field.shape[1:]), np.complex64)
         field[0, : len(frames)] = look.field
         present = np.arange(field.shape[1])[None] < len(frames)
         parts = field.view(np.float32).reshape(*field.shape, 2)
-        return (parts, present.astype(np.float32), look.context[None]), look.found
+        return (parts, present.astype(np.float32), look.context[None]), look
 
     def without_hand(self, capture: FmcwCapture, frames: int) -> FmcwCapture:
         """The control: the last frames, with nothing at the range of the nearest moving echo."""

@@ -4,6 +4,7 @@ from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import groupby
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, cast
@@ -13,7 +14,7 @@ from pydantic import BaseModel
 
 from echoform.capture import Capture, FmcwCapture
 from echoform.errors import EchoformError, FormatError, MismatchError
-from echoform.hands.classes import UNSURE
+from echoform.hands.classes import NO_HAND, UNSURE
 from echoform.hands.decision import Answer, Decision
 from echoform.hands.finder import FEWEST_TO_TELL_STILL
 from echoform.hands.inputs import Arch, FrontEnd
@@ -25,6 +26,7 @@ from echoform.learn.takes import blaming
 BUNDLED = Path(__file__).parents[1] / "assets/hands-fast.safetensors"
 _TRAIN = "record each shape with this radar and run `echoform hands train` on the recordings"
 _FRAMES_AT_ONCE = 64
+_HELD = 0.39  # s; a shape that is answered for less is taken for a slip
 Split = Literal["people", "takes"]
 
 
@@ -35,6 +37,7 @@ class Settings(BaseModel):
     size: PaperSize | None
     commonest: str  # shape in training, for the control
     people: list[str]  # hashes of the names of those whom it saw
+    saw_nameless: bool  # so nobody can be known to be new to it
     split: Split
     seed: int
     steps: int
@@ -57,9 +60,26 @@ class Prediction:
         return Counter(answer.label for answer in settled)
 
     @property
+    def spans(self) -> list[range]:
+        """The frames of each run of one answer."""
+        runs = groupby(range(len(self.answers)), lambda frame: self.answers[frame].label)
+        return [range(run[0], run[-1] + 1) for run in (list(frames) for _, frames in runs)]
+
+    @property
+    def main_frame(self) -> int:
+        """The end of the longest span of a held shape, or else of the commonest answer."""
+        settled, commonest = self.frames_used.argmax(), self.counts.most_common(1)[0][0]
+        spans = [span for span in self.spans if span[-1] >= settled]
+        held = [
+            span
+            for span in spans
+            if self.answers[span[0]].is_shape and self.time[span[-1]] - self.time[span[0]] > _HELD
+        ]
+        return max(held or [s for s in spans if self.answers[s[0]].label == commonest], key=len)[-1]
+
+    @property
     def label(self) -> str:
-        """The commonest of those."""
-        return self.counts.most_common(1)[0][0]
+        return self.answers[self.main_frame].label
 
 
 class HandModel:
@@ -88,7 +108,7 @@ class HandModel:
     @property
     def works(self) -> bool:
         """It was better than a guess."""
-        return self.f1 > 1.1 / len(self.classes)
+        return self.f1 > 1.1 / max(len(set(self.classes) - {NO_HAND}), 2)
 
     def require_radio(self, capture: Capture) -> FmcwCapture:
         remedy = f"Record with the settings that `echoform hands config` writes, or {_TRAIN}."
@@ -106,9 +126,11 @@ class HandModel:
 
     def answer(self, frames: np.ndarray) -> Answer:
         """From rows of `self.front_end.frames`."""
-        samples, found = self.front_end.samples(frames)
+        samples, look = self.front_end.samples(frames)
         (logits,) = self._session.run(None, {f"input{n}": a for n, a in enumerate(samples)})
-        return self.settings.decision(logits.mean(0), found)
+        return self.settings.decision(
+            logits.mean(0), not look or look.found, not look or look.steady
+        )
 
     def stream(self, unvalidated: bool = False, frames: int | None = None) -> "Stream":
         return Stream(self, self.frames_for(frames), unvalidated)
@@ -122,8 +144,9 @@ class HandModel:
         """Answer for a capture or its `chunks()`, or refuse if that would mean nothing."""
         stream = self.stream(unvalidated, frames)
         chunks = [capture] if isinstance(capture, Capture) else capture
-        if not (results := [result for chunk in chunks for result in stream.push(chunk)]):
-            raise MismatchError("it has no frames", "Record again.")
+        results = [result for chunk in chunks for result in stream.push(chunk)]
+        if not frames or not results:
+            self.front_end.require_length(len(results))
         time, answers, used = zip(*results, strict=True)
         return Prediction(np.array(time), list(answers), np.array(used), stream.is_unvalidated)
 

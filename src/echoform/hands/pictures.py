@@ -4,10 +4,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from echoform.capture import FmcwCapture
+from echoform.dsp.antennas import Antennas
 from echoform.dsp.point_cloud import RadarMaps
 from echoform.hands.decision import Answer
 from echoform.hands.echoes import HAND_GRID
 from echoform.hands.finder import NEAREST
+from echoform.hands.model import Prediction
 from echoform.hands.scenes import Scene
 from echoform.sim.relief import STEP
 
@@ -66,7 +69,12 @@ def scenes_figure(scenes: list[Scene], answers: list[Answer]) -> Figure:
     return figure
 
 
-def signal_figure(maps: RadarMaps, answer: Answer) -> Figure:
+def signal_figure(
+    prediction: Prediction, frame: int, capture: FmcwCapture, antennas: Antennas
+) -> Figure:
+    """What one answer was made from."""
+    used = capture.take(slice(frame + 1 - prediction.frames_used[frame], frame + 1))
+    maps, answer = RadarMaps.of(used, antennas), prediction.answers[frame]
     figure = Figure((11, 3.8), layout="constrained")
     doppler, cloud, bars = figure.subplots(1, 3, width_ratios=[1.4, 1, 1])
     mesh = doppler.pcolormesh(maps.ranges, maps.speeds, maps.level_db[-1], cmap="magma")

@@ -21,6 +21,10 @@ _COMPARED = {
     "sample_rate": ("sample rate", " MHz", 1e6, 0.01),
     "chirp_period": ("chirp period", " us", 1e-6, 0.03),
     "frame_period": ("frame period", " ms", 1e-3, 0.05),
+    "if_gain_db": ("IF gain", " dB", 1, 1e-3),
+    "tx_power_level": ("transmit power level", "", 1, 0),
+    "high_pass": ("high-pass filter", " kHz", 1e3, 0.01),
+    "low_pass": ("low-pass filter", " kHz", 1e3, 0.01),
 }
 
 
@@ -35,6 +39,10 @@ class HandRadio(BaseModel):
     sample_rate: float
     chirp_period: float
     frame_period: float
+    if_gain_db: float | None  # these four cannot differ where a capture does not record them
+    tx_power_level: int | None
+    high_pass: float | None
+    low_pass: float | None
 
     @classmethod
     def of(cls, capture: Capture, antennas: Antennas = BGT60TR13C) -> "HandRadio":
@@ -58,6 +66,10 @@ class HandRadio(BaseModel):
             sample_rate=radio.sample_rate,
             chirp_period=radio.chirp_period,
             frame_period=radio.frame_period,
+            if_gain_db=radio.if_gain_db,
+            tx_power_level=radio.tx_power_level,
+            high_pass=radio.high_pass,
+            low_pass=radio.low_pass,
         )
 
     @property
@@ -77,6 +89,8 @@ class HandRadio(BaseModel):
         other, differences = self.of(capture, self.antennas), []
         for key, (name, unit, scale, tolerance) in _COMPARED.items():
             has, wants = getattr(other, key), getattr(self, key)
+            if has is None or wants is None:
+                continue
             if tolerance and not isclose(has, wants, rel_tol=tolerance):
                 differences.append(f"{name} {has / scale:.4g}{unit}, not {wants / scale:.4g}")
             elif not tolerance and has != wants:

@@ -40,6 +40,8 @@ class Recording:
 def _captures(take: Take) -> list[Path]:
     if take.info.capture:
         return [take.capture_path]
+    if (take.folder / "meta.json").is_file() and any(take.folder.glob(f"*/{infineon.SAMPLES}")):
+        return []  # an Infineon recording: its capture lies one folder down
     return [take.folder] if (take.folder / infineon.SAMPLES).is_file() else captures_in(take.folder)
 
 
@@ -49,15 +51,23 @@ def capture_at(path: Path) -> Path:
     return Take.open(path).capture_path if len(found) > 1 else next(iter(found), path)
 
 
+def _names_a_class(name: str) -> bool:
+    return name.casefold() in ("palm", "fist", "finger", "yolo") or class_name(name) == NO_HAND
+
+
 def _label(info: TakeInfo, names: tuple[str, ...], path: Path, alone: bool) -> str:
     """`names` are the folders above it that no take.toml describes."""
     if info.label or info.empty:
         return class_name(info.label or NO_HAND)
     # Below the class there may be the recording's own folder, and Infineon's for the sensor.
     deepest = 1 + alone + (path.is_dir() and path.name.startswith("Radar"))
-    if not 1 <= len(names) <= deepest:
+    if not 1 <= len(names) <= deepest or any(map(_names_a_class, set(names[1:]) - {names[0]})):
         raise EchoformError("its folders do not tell its class", _LAYOUT, path)
     return class_name(unicodedata.normalize("NFC", names[0].strip()))
+
+
+def _plain(name: str | None) -> str:
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFC", name or ""))).casefold()
 
 
 def _walk(
@@ -68,9 +78,11 @@ def _walk(
     visited.add(folder.resolve())
     take = Take.open(folder)
     own = take.info.model_dump(exclude_unset=True, exclude={"capture"})
+    if own.get("empty"):
+        own.setdefault("label", None)
     info, captures = above.model_copy(update=own), _captures(take)
     # The folder of one person or visit is not a class.
-    is_group = bool(take.info.subject or take.info.visit)
+    is_group = _plain(folder.name) in {_plain(take.info.subject), _plain(take.info.visit)} - {""}
     below = names if is_top or is_group else (*names, folder.name)
     for path in captures:
         yield Recording(path, _label(info, below, path, len(captures) == 1), info)

@@ -3,13 +3,11 @@
 import json
 from collections.abc import Sequence
 from functools import cache
-from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from echoform import files
 from echoform.capture import FmcwCapture
-from echoform.dsp.point_cloud import RadarMaps
 from echoform.formats.source import Source
 from echoform.hands.model import HandModel, Prediction
 from echoform.view.report import Picture, Report, Section, Table, figure_png, percent
@@ -48,12 +46,11 @@ def write_evaluation(evaluation: "Evaluation", path: Path, force: bool) -> None:
 
 
 def summary(prediction: Prediction) -> dict[str, Any]:
-    spans = []
-    for label, run in groupby(
-        zip(prediction.time.tolist(), prediction.answers, strict=True), lambda pair: pair[1].label
-    ):
-        times = [time for time, _ in run]
-        spans.append({"answer": label, "from": times[0], "to": times[-1]})
+    time, answers = prediction.time, prediction.answers
+    spans = [
+        {"answer": answers[span[0]].label, "from": time[span[0]], "to": time[span[-1]]}
+        for span in prediction.spans
+    ]
     return {
         "answer": prediction.label,
         "counts": dict(prediction.counts.most_common()),
@@ -89,12 +86,10 @@ def _as_json(prediction: Prediction) -> str:
 def _as_page(prediction: Prediction, capture: FmcwCapture, model: HandModel, name: str) -> Report:
     from echoform.hands import pictures
 
-    last = capture.take(slice(-int(prediction.frames_used[-1]), None))
-    signal = pictures.signal_figure(
-        RadarMaps.of(last, model.radio.antennas), prediction.answers[-1]
-    )
+    frame = prediction.main_frame
+    signal = pictures.signal_figure(prediction, frame, capture, model.radio.antennas)
     timeline = pictures.timeline_figure(prediction.time, prediction.answers)
-    caption = f"The last answer: the range-Doppler map, and the point cloud {CLOUD}."
+    caption = f"At {prediction.time[frame]:.1f} s: range and speed, and the point cloud {CLOUD}."
     blocks: list[Table | Picture] = [
         summary_table(prediction),
         Picture(figure_png(timeline), "The answer at each frame."),

@@ -36,7 +36,7 @@ def _write(scenario: Scenario, person: int, count: int, data: Path, force: bool)
             folder = draft / f"scene{index:02d}"
             folder.mkdir(parents=True)
             hdf5.write(scene.capture, folder / "capture.h5")
-            TakeInfo(subject=scene.subject, event=scene.subject, label=scene.label).write(folder)
+            TakeInfo(subject=scene.subject, label=scene.label).write(folder)
     return count
 
 
@@ -61,7 +61,7 @@ def simulated_examples(
 
     def examples_of(person: tuple[int, int]) -> list[Example]:
         name = scenario.subject(person[0])
-        # One mark for all of a person's scenes keeps the model's card small.
+        # One mark, the person's name, for all their scenes keeps the model's card small.
         marks = [f"{mark:016x}" for mark in event_hashes(name)]
         return [
             replace(Example.of(scene.capture, scene.label, Sitting(name), front_end), marks=marks)

@@ -1,13 +1,14 @@
 """Holding out people or, where that cannot be done, takes."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence, Set
 
 import numpy as np
 
 from echoform.errors import EchoformError
 from echoform.hands.classes import NO_HAND
 from echoform.hands.model import Split
+from echoform.hands.sittings import Sitting
 
 _SHARE, _MOST = 0.15, 2400
 
@@ -21,39 +22,54 @@ def require_classes(labels: Sequence[str], takes_each: int) -> None:
         raise EchoformError(f"it has too few takes of {', '.join(map(repr, rare))}", remedy)
 
 
-def _people_held_out(
-    labels: Sequence[str], subjects: Sequence[str | None], rng: np.random.Generator
+def _held_out(
+    labels: Sequence[str], groups: Sequence[Hashable], kept: Set[int], rng: np.random.Generator
 ) -> list[int]:
-    by_person: dict[str | None, list[int]] = {}
-    for index, subject in enumerate(subjects):
-        by_person.setdefault(subject and subject.casefold(), []).append(index)
-    nameless = by_person.pop(None, [])  # an empty room needs no name
-    if any(labels[index] != NO_HAND for index in nameless):
-        return []
-    people, left, held_out = list(by_person.values()), Counter(labels), list[int]()
-    for person in rng.permutation(len(people)):
-        own = Counter(labels[index] for index in people[person])
-        is_wanted = len(held_out) < min(_SHARE * len(labels), _MOST)
-        if is_wanted and all(left[label] > count for label, count in own.items()):
-            left, held_out = left - own, held_out + people[person]
-    return held_out if any(labels[index] != NO_HAND for index in held_out) else []
+    """Whole groups with some takes of every shape, or nothing if there are none to spare."""
+    members: dict[Hashable, list[int]] = {}
+    for index, group in enumerate(groups):
+        members.setdefault(group, []).append(index)
+    free = [takes for takes in members.values() if kept.isdisjoint(takes)]
+    counts, share = Counter(labels), min(_SHARE, _MOST / len(labels))
+    held, held_out = Counter[str](), list[int]()
+    for takes in (free[n] for n in rng.permutation(len(free))):
+        own = Counter(labels[index] for index in takes)
+        is_wanted = any(held[label] < max(round(share * counts[label]), 1) for label in own)
+        if is_wanted and all(held[label] + n <= counts[label] / 2 for label, n in own.items()):
+            held, held_out = held + own, held_out + takes
+    return sorted(held_out) if set(counts) - set(held) <= {NO_HAND} else []
 
 
 def held_out_takes(
-    labels: Sequence[str], subjects: Sequence[str | None], split: Split | None, seed: int
+    labels: Sequence[str],
+    sittings: Sequence[Sitting],
+    split: Split | None,
+    seed: int,
+    learnt: Set[int] = frozenset(),
 ) -> tuple[Split, list[int]]:
-    """By person if every class is then left to train on, and otherwise by take."""
+    """By person if that can be done, and otherwise by take, with each event kept together.
+
+    At least half of each class is left to train on, and so are the takes `learnt` before.
+    """
     if seed < 0:
         raise EchoformError(f"the seed is {seed}", "Give zero or more.")
     require_classes(labels, 2)
-    rng = np.random.default_rng(seed)
-    if split != "takes" and (held_out := _people_held_out(labels, subjects, rng)):
-        return "people", sorted(held_out)
+    rng, people = np.random.default_rng(seed), [(s.subject or "").casefold() for s in sittings]
+    nameless = {index for index, name in enumerate(people) if not name}
+    are_named = all(labels[index] == NO_HAND for index in nameless)  # an empty room needs no name
+    if (
+        split != "takes"
+        and are_named
+        and (held := _held_out(labels, people, learnt | nameless, rng))
+    ):
+        return "people", held
     if split == "people":
-        remedy = "Name the `subject` of each take in take.toml, and record a second person."
+        remedy = (
+            "Name each take's `subject` in take.toml, and record a second person in all shapes."
+        )
         raise EchoformError("it cannot be split by person", remedy)
-    share, held_out = min(_SHARE, _MOST / len(labels)), []
-    for label in dict.fromkeys(labels):
-        takes = rng.permutation([index for index, own in enumerate(labels) if own == label])
-        held_out += takes[: max(round(share * len(takes)), 1)].tolist()
-    return "takes", sorted(held_out)
+    events = [sitting.event or index for index, sitting in enumerate(sittings)]
+    if not (held := _held_out(labels, events, learnt, rng)):
+        remedy = "Add takes of each shape that are new to the model, and of another `event`."
+        raise EchoformError("no takes can be held out to check the model", remedy)
+    return "takes", held

@@ -27,6 +27,7 @@ from echoform.hands.recordings import Recording, find_recordings
 from echoform.hands.sittings import sitting_notes
 from echoform.hands.splits import held_out_takes, require_classes
 from echoform.learn.budget import Budget, Status
+from echoform.learn.marks import Register, event_hashes
 from echoform.learn.model_file import Card, ModelFile
 from echoform.learn.takes import blaming
 
@@ -59,9 +60,7 @@ class Trained:
 
 def labelled(examples: Sequence[Example], classes: list[str], scored: bool = False) -> Labelled:
     """The samples to learn from, or those to score."""
-    rows = [
-        e.scored if scored else np.flatnonzero(e.found | (e.label == NO_HAND)) for e in examples
-    ]
+    rows = [e.scored if scored else np.flatnonzero(e.taught) for e in examples]
     picked = list(zip(examples, rows, strict=True))
     return Labelled(
         joined([tuple(array[own] for array in example.samples) for example, own in picked]),
@@ -73,16 +72,27 @@ def answers_to(
     examples: Sequence[Example], logits: np.ndarray, decision: Decision
 ) -> tuple[list[str], list[str]]:
     """The truth and the answer for each scored sample."""
-    found = np.concatenate([example.found[example.scored] for example in examples])
-    truths = [example.label for example in examples for _ in example.scored]
-    return truths, [decision(*pair).label for pair in zip(logits, found, strict=True)]
+    samples = [(example, row) for example in examples for row in example.scored]
+    answers = [
+        decision(own, example.found[row], example.steady[row]).label
+        for own, (example, row) in zip(logits, samples, strict=True)
+    ]
+    return [example.label for example, _ in samples], answers
+
+
+def learnt_before(plan: Plan, examples: Sequence[Example]) -> set[int]:
+    """The examples that the model to start from was trained on."""
+    seen = Register(plan.start.card.training_takes if plan.start else [])
+    marks = (np.array([int(mark, 16) for mark in e.marks], np.uint64) for e in examples)
+    named = (event_hashes(example.sitting.subject) for example in examples)
+    return {n for n, own in enumerate(zip(marks, named, strict=True)) if seen.find(np.r_[own])}
 
 
 def prepared(plan: Plan, lesson: Lesson, classes: list[str]) -> nn.Module:
     """The network before its first step."""
     if unseen := set(range(len(classes))) - set(lesson.training.targets):
         raise EchoformError(
-            f"nothing moves within {FARTHEST:g} m in the takes of {classes[min(unseen)]!r}",
+            f"no hand is held within {FARTHEST:g} m in the takes of {classes[min(unseen)]!r}",
             "Hold the hand nearer. A class without a hand has to be named no_hand.",
         )
     torch.manual_seed(plan.seed % 2**63)
@@ -126,6 +136,8 @@ def _notes(data: ExampleSet, classes: list[str], split: Split) -> list[str]:
     notes = sitting_notes(labels, sittings, not all(e.simulated for e in data.examples))
     if NO_HAND not in classes:
         notes.append("There is no class no_hand, so a face or an arm will get a shape. Record one.")
+    if skipped := sum(not e.taught[e.scored].all() for e in data.examples):
+        notes.append(f"Takes with parts left out, where no hand seems to be held: {skipped:,}.")
     if split == "takes":
         notes.append("Takes were held out, not people: expect less on someone new.")
     return notes
@@ -139,8 +151,9 @@ def train_on_examples(
     on_step: Callable[[Status], None] = lambda status: None,
 ) -> Trained:
     examples, front_end = data.examples, data.front_end
-    labels, subjects = [e.label for e in examples], [e.sitting.subject for e in examples]
-    split, held_out = held_out_takes(labels, subjects, plan.split, plan.seed)
+    labels, sittings = [e.label for e in examples], [e.sitting for e in examples]
+    learnt = learnt_before(plan, examples)
+    split, held_out = held_out_takes(labels, sittings, plan.split, plan.seed, learnt)
     classes = sorted(dict.fromkeys(labels), key=lambda label: label == NO_HAND)
     validation = [examples[index] for index in held_out]
     training = [examples[index] for index in np.delete(np.arange(len(examples)), held_out)]
@@ -163,6 +176,8 @@ def train_on_examples(
         size=front_end.size,
         commonest=shapes.most_common(1)[0][0],
         people=sorted(people.union(start.settings.people if start else [])),
+        saw_nameless=any(not e.sitting.subject and e.label != NO_HAND for e in training)
+        or bool(start and start.settings.saw_nameless),
         split=split,
         seed=plan.seed,
         steps=status.step,

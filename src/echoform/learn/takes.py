@@ -6,11 +6,12 @@ import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 from typing import Annotated
 
 import tomli_w
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from echoform.capture import Capture
 from echoform.errors import EchoformError, FormatError, MismatchError
@@ -25,7 +26,11 @@ _NOT_CAPTURES = {".toml", ".md", ".png", ".jpg", ".jpeg", ".gif", ".html", ".jso
 _NOT_CAPTURES |= {".mp4", ".mov", ".avi", ".mkv", ".webm", ".bak", ".pdf", ".sigmf-data"}
 
 Point = tuple[float, float, float]
-Name = Annotated[str, AfterValidator(lambda name: unicodedata.normalize("NFC", name.strip()))]
+Name = Annotated[
+    str,
+    BeforeValidator(lambda name: str(name) if isinstance(name, date) else name),
+    AfterValidator(lambda name: unicodedata.normalize("NFC", name.strip())),
+]
 
 
 class CameraPose(BaseModel):

@@ -9,12 +9,13 @@ from scipy.special import ndtri
 
 from echoform.capture import SPEED_OF_LIGHT, Capture, FmcwCapture, FmcwRadio
 from echoform.dsp.antennas import BGT60TR13C
+from echoform.dsp.fmcw import require_signal
 from echoform.errors import MismatchError
 from echoform.formats.chirps import read_chirp_settings
 
 CONFIG = Path(__file__).parents[1] / "assets/hands-board.json"
 FULL_SCALE = 4095
-_HIGH_PASS, _LOW_PASS = 80e3, 500e3  # Hz, as in CONFIG
+_HIGH_PASS, _LOW_PASS = 80e3, 500e3  # Hz, Infineon's defaults
 # These four follow a real recording at the same gain; docs/hands.md has the comparison.
 _NOISE = 1.35  # counts RMS a sample
 _LEAKAGE = {0.04: 330.0, 0.1: 110.0, 0.27: 4.0, 0.4: 1.2}  # path in metres: amplitude in counts
@@ -56,6 +57,7 @@ class Board:
             raise MismatchError("it is not from a rising 60 GHz chirp of one transmitter", remedy)
         if capture.adc.dtype.kind == "f" or chirps < 2 or not (radio.frame_period and frames):
             raise MismatchError("it does not hold frames of several chirps, in counts", remedy)
+        require_signal(capture)
         background = capture.adc[:600]
         noise = np.median(np.diff(background[:50].astype(np.float32), axis=2).std((1, 2, 3)))
         radio = replace(radio, receivers=receivers, device=f"simulated {radio.device or 'radar'}")
@@ -90,7 +92,8 @@ class Board:
     def tones(self, paths: np.ndarray) -> np.ndarray:
         """[..., sample] in counts, for a unit field that has travelled `paths` metres."""
         beat = self.radio.slope * paths / SPEED_OF_LIGHT
-        passed = beat / np.sqrt((beat**2 + _HIGH_PASS**2) * (1 + (beat / _LOW_PASS) ** 4))
+        high, low = self.radio.high_pass or _HIGH_PASS, self.radio.low_pass or _LOW_PASS
+        passed = beat / np.sqrt((beat**2 + high**2) * (1 + (beat / low) ** 4))
         return (self.scale * passed).astype(np.float32)[..., None] * self.sweep(paths)
 
     @staticmethod

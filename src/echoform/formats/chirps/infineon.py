@@ -25,6 +25,10 @@ def shape_of(document: dict[str, Any]) -> dict[str, Any]:
     return device["fmcw_single_shape"]
 
 
+def _optional(shape: dict[str, Any], name: str) -> int | None:
+    return None if shape.get(name) is None else int(shape[name])
+
+
 def settings_of(shape: dict[str, Any]) -> ChirpSettings:
     older = "lower_frequency_Hz" in shape
     start = float(shape["lower_frequency_Hz" if older else "start_frequency_Hz"])
@@ -41,22 +45,16 @@ def settings_of(shape: dict[str, Any]) -> ChirpSettings:
         receivers=tuple(sorted(map(int, shape["rx_antennas"]))),
         transmitters=transmitters if shape.get("mimo_mode") == "tdm" else transmitters[:1],
         device="Infineon FMCW radar",
+        if_gain_db=_optional(shape, "if_gain_dB"),
+        tx_power_level=_optional(shape, "tx_power_level"),
+        high_pass=_optional(shape, "hp_cutoff_Hz"),
+        low_pass=_optional(shape, "lp_cutoff_Hz") or _optional(shape, "aaf_cutoff_Hz"),
     )
     wishes = (
         "The settings state a wished resolution, not the chirp: ranges and speeds are approximate."
     )
-    front_end = {
-        "tx_power_level": shape.get("tx_power_level"),
-        "if_gain_dB": shape.get("if_gain_dB"),
-        "hp_cutoff_Hz": shape.get("hp_cutoff_Hz"),
-        "lp_cutoff_Hz": shape.get("lp_cutoff_Hz", shape.get("aaf_cutoff_Hz")),
-    }
     return ChirpSettings(
-        radio,
-        chirps and int(chirps),
-        samples and int(samples),
-        () if samples else (wishes,),
-        front_end={name: int(value) for name, value in front_end.items() if value is not None},
+        radio, chirps and int(chirps), samples and int(samples), () if samples else (wishes,)
     )
 
 

@@ -1,6 +1,6 @@
 """What a radar's settings say about its recordings."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from echoform.capture import FmcwRadio
 from echoform.errors import MismatchError
@@ -12,8 +12,6 @@ class ChirpSettings:
     chirps: int | None  # of each transmitter in a frame; None if the file does not say
     samples: int | None
     notes: tuple[str, ...] = ()
-    # Infineon's gains and filters, by the SDK's names.
-    front_end: dict[str, int] = field(default_factory=dict, hash=False)
     # The rest concerns the DCA1000 only.
     is_complex: bool = False
     bits: int = 16

@@ -48,11 +48,11 @@ class PillarCnn(nn.Module):
         for before, after in pairwise(widths):
             convolution = nn.Conv2d(before, after, 3, padding=1, bias=False)
             self.blocks += nn.Sequential(
-                convolution, nn.BatchNorm2d(after), nn.MaxPool2d(2), nn.ReLU()
+                convolution, nn.BatchNorm2d(after), nn.MaxPool2d(2, ceil_mode=True), nn.ReLU()
             )
         # This width gives about as many weights as VGG-16, which is the paper's rule.
         dense = size.dense // 8
-        self.dense = nn.Linear(widths[-1] * (size.grid // 8) ** 2, dense)
+        self.dense = nn.Linear(widths[-1] * (-(-size.grid // 8)) ** 2, dense)
         self.head = nn.Linear(dense, classes)
 
     def forward(self, points: Tensor) -> Tensor:

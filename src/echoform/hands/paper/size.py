@@ -2,6 +2,7 @@
 
 from typing import Self
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 
@@ -27,13 +28,25 @@ class PaperSize(BaseModel):
 
     @model_validator(mode="after")
     def _fits(self) -> Self:
-        if self.width % (4 * self.heads) or not max(8, self.stride) <= self.grid <= 1024:
-            raise ValueError("the grid needs 8 to 1024 pillars a side, and 4 * heads divide width")
+        if not max(8, self.stride) <= self.grid <= 1024:
+            raise ValueError(f"the grid has {self.grid} pillars a side, and needs 8 to 1024")
+        if self.width % (4 * self.heads):
+            raise ValueError("the width has to be a multiple of four times the heads")
         return self
 
     @property
     def grid(self) -> int:
         return round(self.extent / self.voxel)
+
+    def holds(self, points: np.ndarray) -> np.ndarray:
+        """Which points [..., 3 or more] lie in a pillar."""
+        across, z = np.abs(points[..., :2]).max(-1), points[..., 2]
+        return (across < self.extent / 2) & (z >= 0) & (z <= self.depth)
+
+    @property
+    def tokens_a_side(self) -> int:
+        """The paper's 256 pillars lose 2 at each edge to give 42. A coarse grid is padded."""
+        return -(-round(0.98 * self.grid) // self.stride)
 
 
 # Small enough to learn on a CPU in minutes, and cut to where a held hand can be.

@@ -61,8 +61,9 @@ class DeformableTransformer(nn.Module):
 
     def __init__(self, size: PaperSize, classes: int):
         super().__init__()
-        width, self.side = size.width, size.grid // size.stride
+        width, self.side = size.width, size.tokens_a_side
         self.pillars = Pillars(size)
+        self.margin = self.side * size.stride - size.grid
         self.down = nn.Sequential(
             nn.Conv2d(size.channels, width, size.stride, size.stride, bias=False),
             nn.BatchNorm2d(width),
@@ -79,7 +80,8 @@ class DeformableTransformer(nn.Module):
         self.head = nn.ModuleList(nn.Linear(width, classes) for _ in range(size.layers))
 
     def forward(self, points: Tensor) -> Tensor:
-        tokens = self.down(self.pillars(points)).flatten(2).transpose(1, 2)
+        margins = [self.margin // 2, self.margin - self.margin // 2] * 2
+        tokens = self.down(functional.pad(self.pillars(points), margins)).flatten(2).transpose(1, 2)
         for layer in self.encoder:
             tokens = layer(tokens, self.positions, self.places, tokens, self.side)
         state, positions = self.queries[0].expand(points.shape[0], -1, -1), self.queries[1]

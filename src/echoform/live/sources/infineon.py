@@ -14,11 +14,11 @@ from echoform.formats.chirps.settings import ChirpSettings
 from echoform.live.sources.base import LiveSource, Piece, Pieces
 from echoform.sim.fmcw_board import CONFIG, FULL_SCALE
 
-_FRONT_END = {
+_UNLESS_GIVEN: dict[str, Any] = {
     "tx_power_level": 31,
-    "if_gain_dB": 33,
-    "hp_cutoff_Hz": 80_000,
-    "lp_cutoff_Hz": 500_000,
+    "if_gain_db": 33,
+    "high_pass": 80_000,
+    "low_pass": 500_000,
 }
 
 
@@ -28,7 +28,9 @@ class InfineonSource(LiveSource):
 
     def __init__(self, uuid: str | None, config: Path | None):
         self._uuid, self._start = uuid, 0.0
-        self._settings = settings = read_chirp_settings(config or CONFIG)
+        settings = read_chirp_settings(config or CONFIG)
+        unset = {k: v for k, v in _UNLESS_GIVEN.items() if getattr(settings.radio, k) is None}
+        self._settings = replace(settings, radio=replace(settings.radio, **unset))
         if not settings.samples or "Infineon" not in (settings.radio.device or ""):
             remedy = "Name an Infineon JSON with a single shape or a sequence."
             raise EchoformError("it does not give the chirp of an Infineon board", remedy, config)
@@ -80,6 +82,9 @@ def _sequence(settings: ChirpSettings) -> Any:
             num_samples=settings.samples,
             rx_mask=sum(1 << number - 1 for number in radio.receivers),
             tx_mask=sum(1 << number - 1 for number in radio.transmitters),
-            **_FRONT_END | settings.front_end,
+            tx_power_level=radio.tx_power_level,
+            if_gain_dB=radio.if_gain_db,
+            hp_cutoff_Hz=radio.high_pass,
+            lp_cutoff_Hz=radio.low_pass,
         ),
     )
