@@ -20,7 +20,7 @@ from echoform.hands.paper.size import REDUCED
 from echoform.learn.budget import Budget
 
 SIZE = REDUCED.model_copy(update={"extent": 0.96, "voxel": 0.08, "stride": 3, "layers": 2})
-STEPS, ROTATION = 1500, 8.0
+STEPS, ROTATION = 600, 8.0
 COLUMNS = ("x", "y", "frame", "peak_value", "doppler_idx", "xyz_q_format")
 
 
