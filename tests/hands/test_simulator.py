@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
@@ -107,6 +109,14 @@ def test_hands_are_found_before_a_real_background_that_vibrates(real_data):
     finder = Finder(HandRadio.of(scenes[0].capture))
     errors = [finder(s.capture.adc.mean(2)).distance - s.distance + 0.03 for s in scenes]
     assert (np.abs(errors) < 0.06).mean() >= 0.9
+
+
+def test_faint_echoes_survive_on_a_recorded_background():
+    board = replace(BOARD, background=np.full((15, 3, 64, 128), 2000, np.uint16))
+    capture = board.digitise(
+        np.full((15, 3, 64, 128), 0.2, np.float32), 0, np.random.default_rng(0)
+    )
+    assert capture.adc.mean() == pytest.approx(2000.2, abs=0.02)
 
 
 def test_like_takes_the_chirp_and_the_background(real_data):

@@ -86,6 +86,7 @@ class _Task:
         while True:
             classes = rng.integers(len(counts), size=self.batch)
             rows = order[starts[classes] + rng.integers(counts[classes])]
+            rows = order if len(order) == len(counts) else rows  # one of each is a whole batch
             inputs = lesson.augmentation(lesson.arch, lesson.training.tensors(rows), rng)
             yield [torch.from_numpy(targets[rows]), *inputs]
 

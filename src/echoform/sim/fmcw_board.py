@@ -21,14 +21,15 @@ _NOISE = 1.35  # counts RMS a sample
 _LEAKAGE = {0.04: 330.0, 0.1: 110.0, 0.27: 4.0, 0.4: 1.2}  # path in metres: amplitude in counts
 _FLOOR = 0.2  # counts RMS of still echoes in each range bin
 _WOBBLE = 5e-4  # of all still echoes, from frame to frame
+_DITHER = 0.4  # counts RMS; without it, rounding real frames again would lose faint echoes
 _COUNTS_PER_FIELD = 50.0  # 0.1 square metres at 30 cm then give the 45 counts of its reflector
 _GAIN_ERROR_DB, _PHASE_ERROR = 1.0, np.radians(10)
 
 
 @cache
-def _noise_quantiles() -> np.ndarray:
+def _noise_quantiles(spread: float) -> np.ndarray:
     """Drawing from these is five times as fast as drawing normal numbers."""
-    return (_NOISE * ndtri((np.arange(1 << 16) + 0.5) / (1 << 16))).astype(np.float32)
+    return (spread * ndtri((np.arange(1 << 16) + 0.5) / (1 << 16))).astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -129,13 +130,12 @@ class Board:
             still = (room + self._own_echoes(rng)).real * rng.normal(1, _WOBBLE, (frames, 1, 1))
             still += rng.uniform(1650, 2080, (receivers, 1))
             moving += still.astype(np.float32)[:, :, None]
-            draws = rng.bit_generator.random_raw(moving.size // 4 + 1).view(np.uint16)
-            moving += _noise_quantiles().take(draws[: moving.size]).reshape(moving.shape)
         else:
             first = rng.integers(max(len(self.background) - frames, 0) + 1)
             moving += self.background.take(first + np.arange(frames), axis=0, mode="wrap")
-            # Rounding whole counts again would lose every echo below half a count.
-            moving += rng.random(moving.shape, np.float32) - np.float32(0.5)
+        draws = rng.bit_generator.random_raw(moving.size // 4 + 1).view(np.uint16)[: moving.size]
+        noise = _noise_quantiles(_NOISE if self.background is None else _DITHER)
+        moving += noise.take(draws).reshape(moving.shape)
         low, high = self.radio.adc_limits or (0, FULL_SCALE)
         adc = np.rint(moving, out=moving).clip(low, high, out=moving).astype(np.uint16)
         time = np.arange(frames) * (self.radio.frame_period or 0.0)
