@@ -43,9 +43,15 @@ def live(
     Parameters
     ----------
     source
-        esp32:PORT[,baud=N], nexmon[:HOST][:PORT], ruview[:HOST][:PORT],
-        feitcsi[:HOST][:PORT][,NAME=VALUE...], infineon[:UUID], follow:FILE, - for standard input,
-        or a capture to replay.
+        One of
+        esp32:PORT[,baud=N]
+        nexmon[:HOST][:PORT]
+        ruview[:HOST][:PORT]
+        feitcsi[:HOST][:PORT][,NAME=VALUE...]
+        infineon[:UUID]
+        follow:FILE
+        - (standard input)
+        the path of a capture, to replay it
     model
         A pose or hands model file; or pose or hands, for the bundled model.
     face
@@ -137,7 +143,7 @@ def _status(line: dict[str, Any]) -> str:
     from echoform.cli.running import rate_and_loss
 
     results = {
-        "pose": lambda: f"people: {', '.join(str(p['id']) for p in line['people']) or 'nobody'}",
+        "pose": lambda: ", ".join(f"person {p['id']}" for p in line["people"]) or "nobody",
         "hands": lambda: line["label"],
         "face": lambda: "accepted" if line["accepted"] else f"not accepted: {line['reason']}",
     }

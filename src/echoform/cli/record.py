@@ -26,10 +26,7 @@ def record(
     Parameters
     ----------
     names
-        One or more sources, and last the .h5 file to write. A source is esp32:PORT[,baud=N],
-        nexmon[:HOST][:PORT], ruview[:HOST][:PORT], feitcsi[:HOST][:PORT][,NAME=VALUE...],
-        infineon[:UUID], follow:FILE, - for standard input, or a capture to replay. Several
-        sources or nodes give one file each, on one clock.
+        SOURCE... OUT.h5, with sources as for `live`. Several give one file each, on one clock.
     video
         Also film with this webcam, such as /dev/video0, into a .mkv on the same clock.
     seconds
