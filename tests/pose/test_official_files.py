@@ -1,7 +1,9 @@
 """DensePose's checkpoints and geodesic tables, in files of their layout that the tests write."""
 
+import json
 import os
 import pickle
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +11,8 @@ import pytest
 from scipy.io import savemat
 
 from echoform.errors import FormatError
+from echoform.pose.coco import labels_as_coco
+from echoform.pose.examples import open_labels
 from echoform.pose.geodesics import OfficialGeodesics
 from echoform.pose.metrics import Evaluator
 from echoform.pose.pickles import read_entry
@@ -125,15 +129,21 @@ def test_nothing_in_a_pickle_is_run(tmp_path):
     assert not (tmp_path / "made").exists()
 
 
-def test_our_mesh_in_the_official_tables_gives_our_scores(crowd, tmp_path):
+@pytest.fixture
+def geodesics(tmp_path):
+    """Our own mesh, in the official files."""
     u, v = asset("surface_uv").reshape(-1, 2).T
     parts, metres = np.repeat(asset("surface_parts"), 3), asset("geodesics_cm").T / 100
     savemat(tmp_path / "SMPL_subdiv.mat", {"U_subdiv": u, "V_subdiv": v, "Part_ID_subdiv": parts})
     savemat(tmp_path / "SMPL_SUBDIV_TRANSFORM.mat", {"index": asset("surface_faces").ravel() + 1})
     triangle = metres[np.tril_indices(len(metres), -1)][:, None]
     (tmp_path / "Pdist_matrix.pkl").write_bytes(pickle.dumps({"Pdist_matrix": triangle}))
+    return tmp_path
+
+
+def test_our_mesh_in_the_official_tables_gives_our_scores(crowd, geodesics):
     ours = crowd[2].only(np.arange(0, 100, 10))
-    theirs, tables = replace(ours, chart="densepose"), OfficialGeodesics.read(tmp_path)
+    theirs, tables = replace(ours, chart="densepose"), OfficialGeodesics.read(geodesics)
     expected = Evaluator(surfaces_of).add(ours, ours.people).scores()
     assert 0.1 < expected["dp_ap_gps"] < 1
     assert Evaluator(surfaces_of).add(theirs, ours.people, tables).scores() == pytest.approx(
@@ -141,6 +151,25 @@ def test_our_mesh_in_the_official_tables_gives_our_scores(crowd, tmp_path):
     )
     assert Evaluator(surfaces_of).add(ours, ours.people, tables).scores()["dp_ap_gps"] is None
 
-    (tmp_path / "Pdist_matrix.pkl").write_bytes(pickle.dumps({"Pdist_matrix": triangle[:99]}))
+    (geodesics / "Pdist_matrix.pkl").write_bytes(pickle.dumps({"Pdist_matrix": np.zeros(99)}))
     with pytest.raises(FormatError, match="do not fit"):
-        OfficialGeodesics.read(tmp_path)
+        OfficialGeodesics.read(geodesics)
+
+
+def test_a_model_keeps_the_chart_of_its_labels(run, short_takes, geodesics):
+    data, model = geodesics / "data", geodesics / "model"
+    for take in sorted(short_takes.iterdir())[:2]:
+        shutil.copytree(take, data / take.name, ignore=shutil.ignore_patterns("labels.h5"))
+        coco = labels_as_coco(open_labels(take / "labels.h5").only(np.arange(1, 20, 4)))
+        (data / take.name / "labels.json").write_text(json.dumps(coco | {"info": {}}))
+    train = "pose", "train", data, "--out", model, "--steps", 1, "--batch", 2, "--arch"
+    assert "no camera pictures" in run(*train, "teacher", status=2)
+    without = json.loads(run(*train, "paper", "--without", "keypoints", "--json"))
+    assert without["dp_ap_gps"] is None and "--geodesics" in without["notes"][-1]
+    options = "--model", model, "--geodesics", geodesics, "--every", 8, "--json"
+    scored = json.loads(run("pose", "evaluate", data, *options))
+    assert scored["frames"] == 3 and scored["dp_ap_gps"] is not None
+    assert scored["controls"]["mean_pose"]["dp_ap_gps"] is None
+    out = geodesics / "a.json"
+    run("pose", "predict", take, "--model", model, "--out", out, "--least-score", 0)
+    assert json.loads(out.read_text())[0]["uv_chart"] == "densepose"

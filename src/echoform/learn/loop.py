@@ -23,6 +23,7 @@ from echoform.learn.processes import agreed, processes
 
 _WARM_UP_STEPS = 30
 _VALIDATIONS = 8
+_TRAINING_PER_SAVING = 30  # in time, so that a large network is saved less often
 
 
 Learner = TypeVar("Learner", bound=nn.Module)  # called with a batch, it returns the loss
@@ -144,7 +145,7 @@ def fit(
 
     status, batches = run.status, task.batches(run.status.step)
     started = budget.now() - status.seconds
-    saved_at = status.seconds
+    next_save = status.seconds + budget.checkpoint_seconds
     while (done := budget.share_used(status)) < 1 or status.best is None:
         status.share = done  # a resumed run may have another budget
         optimiser.set_pace(pace(status))
@@ -172,9 +173,11 @@ def fit(
             if status.best is None or score >= status.best:
                 status.best = score
                 run.best.load_state_dict(run.average.state_dict())
-        if status.seconds - saved_at >= budget.checkpoint_seconds and is_main:
+        if status.seconds >= next_save and is_main:
+            before = budget.now()
             run.save(checkpoint, identity)
-            saved_at = status.seconds
+            pause = _TRAINING_PER_SAVING * (budget.now() - before)
+            next_save = status.seconds + max(budget.checkpoint_seconds, pause)
         report(status)
     network.load_state_dict(run.best.state_dict())
     return network.cpu().eval(), status

@@ -68,7 +68,7 @@ class Example:
         if not (path := self.take.labels_path):
             return self.labels
         labels = open_labels(path)
-        return labels.only(labels.time.searchsorted(self.labels.time))
+        return labels.only(np.flatnonzero(np.isin(labels.time, self.labels.time)))
 
 
 @dataclass(frozen=True)
