@@ -43,12 +43,16 @@ def train_on_one_batch(network, looks, labels, steps, batch):
     images = as_images([labels.picture(n) for n in frames], size.canvas).to(DEVICE)
     with torch.no_grad(), mixed_precision():
         taught = Detector(size).to(DEVICE).features(images)
+    for layer in network.modules():
+        if isinstance(layer, torch.nn.BatchNorm2d):
+            layer.momentum = 1  # so that a few steps leave usable statistics
     for step in range(steps):
         start = now()
         with mixed_precision():
             losses = network.losses(torch.from_numpy(looks[frames]).to(DEVICE), people, taught)
         optimiser.zero_grad()
         total(losses).backward()
+        torch.nn.utils.clip_grad_norm_(network.parameters(), optimiser.longest_gradient)
         optimiser.step()
         each = ", ".join(f"{name} {loss.item():.2f}" for name, loss in losses.items())
         print(f"Step {step + 1}, {now() - start:.1f} s: {total(losses).item():.2f} ({each})")
@@ -74,14 +78,16 @@ def main():
     network.translator.prime(torch.from_numpy(looks))
     print(f"{sum(weight.numel() for weight in network.parameters()):,} weights on {DEVICE}")
     train_on_one_batch(network.to(DEVICE), looks, labels, arguments.steps, arguments.batch)
-    network.eval().detector.roi_heads.score_thresh = 0
+    network.eval().detector.roi_heads.score_thresh = -1
 
     def paper(is_mixed=False):
         with mixed_precision(is_mixed):
-            people = network.people(looks.__getitem__, np.arange(arguments.frames), labels.size)
+            people = network.people(looks.__getitem__, np.arange(arguments.frames), network.canvas)
         assert len(surfaces_of(people)) == arguments.frames
 
-    def fast(model=PoseModel()):  # noqa: B008
+    model = PoseModel()
+
+    def fast():
         prediction = model.predict(capture)
         prediction.surfaces(prediction.people)
 

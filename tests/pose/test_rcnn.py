@@ -2,8 +2,11 @@
 
 import json
 from dataclasses import replace
+from itertools import repeat
+from types import SimpleNamespace
 
 import numpy as np
+import PIL.Image
 import pytest
 import torch
 from torch.nn import functional as F
@@ -11,7 +14,11 @@ from torch.nn import functional as F
 from echoform.dsp.link import steady_link
 from echoform.errors import EchoformError
 from echoform.learn.budget import Budget, Status
+from echoform.learn.loop import fit
+from echoform.learn.optimiser import Muon
+from echoform.learn.takes import find_takes
 from echoform.pose import PoseModel, Scenario, open_model
+from echoform.pose.examples import Recording
 from echoform.pose.rcnn import losses
 from echoform.pose.rcnn.backbone import LEVELS
 from echoform.pose.rcnn.batches import targets_of
@@ -21,6 +28,7 @@ from echoform.pose.rcnn.network import Rcnn, Size
 from echoform.pose.rcnn.presets import PRESETS
 from echoform.pose.rcnn.schedule import Sgd, warm_up_and_steps
 from echoform.pose.rcnn.teacher import Teacher
+from echoform.pose.rcnn.training import Learner
 from echoform.pose.rcnn.translator import Translator
 from echoform.pose.recipes import Image
 from echoform.pose.similarity import box_iou
@@ -34,7 +42,7 @@ FULL, REDUCED = PRESETS["full"], PRESETS["reduced"]
 @pytest.fixture(scope="module")
 def teacher(short_takes, tmp_path_factory):
     path = tmp_path_factory.mktemp("teacher") / "teacher"
-    train(short_takes, path, Budget(steps=100), recipe=Image(batch=6))
+    train(short_takes, path, Budget(steps=2), recipe=Image(batch=2))
     return path
 
 
@@ -112,13 +120,39 @@ def test_the_losses_have_the_papers_weights_and_reach_every_layer(crowd, is_empt
     assert all(weight.grad.isfinite().all() for weight in network.parameters())
 
 
-def test_the_teacher_finds_people_in_pictures_of_any_size(teacher):
-    scenes = [Scenario(seconds=1, seed=30).take(index)[1] for index in range(4)]
-    true = np.array([scene.labels(scene.annotate()).people.boxes[0] for scene in scenes])
-    people = Teacher.open(teacher).people(scene.picture(0)[::2, ::2] for scene in scenes)
-    best = np.array([people.at(frame).boxes[0] for frame in range(4)])
-    assert np.diag(box_iou(2 * best, true)).mean() > 0.5
-    assert any(surface.mask.any() for surface in surfaces_of(people))
+def test_the_network_learns_four_frames_by_heart(short_takes, tmp_path):
+    takes = [Recording.read(take) for take in find_takes(short_takes)[:4]]
+    frames = [(take.labels((0, 0)), 5) for take in takes]
+    looks = torch.tensor(np.array([amplitude_and_phase(take.link).looks[5] for take in takes]))
+    torch.manual_seed(0)
+    size = Size(
+        detector=REDUCED.detector, translator=REDUCED.translator.model_copy(update={"width": 48})
+    )
+    learner, people = Learner(Rcnn(size)), targets_of(frames, size.detector)
+    learner.network.translator.prime(looks)
+    task = SimpleNamespace(batches=lambda _: repeat((looks, people, {})), validate=lambda _: 0)
+    fit(
+        learner,
+        task,
+        Budget(steps=110),
+        tmp_path / "c",
+        "",
+        optimiser=Muon(learner, convolutions=True),
+    )
+    found = learner.network.people(looks.numpy().__getitem__, np.arange(4), (640, 480))
+    for index, (labels, frame) in enumerate(frames):
+        assert box_iou(found.at(index).boxes, labels.people.at(frame).boxes).max() > 0.5
+
+
+def test_the_teacher_answers_in_the_pixels_of_each_picture(teacher, crowd):
+    large = crowd[1].picture(0)
+    small = np.array(PIL.Image.fromarray(large).resize((85, 64), PIL.Image.Resampling.BILINEAR))
+    people = Teacher.open(teacher).people(iter([large, small]))
+    first, second = people.at(0), people.at(1).scaled(640 / 85, 480 / 64)
+    np.testing.assert_allclose(first.boxes[0], second.boxes[0], atol=0.01)
+    np.testing.assert_allclose(first.keypoints[0], second.keypoints[0], atol=0.01)
+    width, height = first.boxes[0, 2:] - first.boxes[0, :2]
+    assert surfaces_of(first)[0].iuv.shape == (int(height), int(width), 3)
     with pytest.raises(EchoformError, match="uint8"):
         Teacher.open(teacher).people([np.zeros((48, 64, 3))])
 

@@ -30,7 +30,7 @@ def _as_bytes(text: str, encoding: str) -> bytes:
     return text.encode("latin1")
 
 
-_STAND_INS = {
+_STAND_INS: dict[str, Any] = {
     "numpy.dtype": _Notes,
     "numpy.ndarray": _Notes,
     "numpy.core.multiarray._reconstruct": _Notes,

@@ -186,7 +186,7 @@ class TrainingSet:
 
     def after(self, earlier: Card) -> "TrainingSet":
         """Takes that an earlier model was trained on cannot check one that learns from it."""
-        register, seen, fresh = Register(earlier.training_takes), [], []
+        register, seen, fresh = Register(earlier.training_takes), list[Example](), list[Example]()
         for example in self.validation:
             hashes = np.r_[example.hashes, event_hashes(example.take.info.event)]
             (seen if register.find(hashes) else fresh).append(example)

@@ -22,9 +22,13 @@ def _stage(size: DetectorSize, inputs: int, index: int) -> nn.Sequential:
         nn.Conv2d(inputs, outputs, 1, stride, bias=False), nn.BatchNorm2d(outputs)
     )
     first = block(inputs, width, stride, shortcut if index or inputs != outputs else None)
-    if size.bottlenecks:  # detectron2 strides in the first convolution, torchvision in the second
+    blocks = [first, *(block(outputs, width) for _ in range(size.blocks[index] - 1))]
+    if size.bottlenecks:
+        # detectron2 strides in the first convolution, torchvision in the second.
         first.conv1.stride, first.conv2.stride = first.conv2.stride, first.conv1.stride
-    return nn.Sequential(first, *(block(outputs, width) for _ in range(size.blocks[index] - 1)))
+        for each in blocks:  # or gradients explode on their way back to the translator
+            nn.init.zeros_(each.bn3.weight)
+    return nn.Sequential(*blocks)
 
 
 def resnet_fpn(size: DetectorSize) -> BackboneWithFPN:
