@@ -26,10 +26,21 @@ app.command("echoform.cli.pose:app", name="pose", help="Dense body pose from WiF
 app.command("echoform.cli.face:app", name="face", help="Face verification with a 60 GHz radar.")
 
 
+def _refuse_unjudged_claim(words: list[str]) -> None:
+    """Help exits with 0, which a script that passed on the name "-h" would take for acceptance."""
+    command = [word for word in words if word not in (*app.help_flags, *app.version_flags)]
+    if command[:2] == ["face", "verify"] and len(words) > len(["face", "verify", "--help"]):
+        remedy = "Give --help alone, or put -- before a name that starts with a dash."
+        raise EchoformError("nobody was verified", remedy)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
+    words = list(sys.argv[1:] if arguments is None else arguments)
     try:
-        status = app(arguments, exit_on_error=False)
+        status = app(words, exit_on_error=False)
+        if status is None:
+            _refuse_unjudged_claim(words)
     except CycloptsError:  # cyclopts has printed it
         return UNUSABLE_INPUT
     except (EchoformError, OSError) as error:
