@@ -24,8 +24,8 @@ def draw_errors(axes, people):
     network, start = autoencoder.train(trained), 0
     groups = {
         "the owner, trained on": [trained],
-        "the owner, held out": [tested],
-        "other people": [split_bursts(person)[1] for person in people[1:]],
+        "the owner, held out": tested,
+        "other people": [take for person in people[1:] for take in split_bursts(person)[1]],
     }
     for name, takes in groups.items():
         errors = np.concatenate([network.errors(autoencoder.inputs(take)) for take in takes])
@@ -43,10 +43,10 @@ def main(data, out, count=100):
     draw_errors(left, people)
     for antennas, layers, width in NETWORKS:
         name = f"{antennas} antennas, {layers} x {width}"
-        trials = curves[name] = same_burst(Autoencoder(layers, width, antennas), people)
+        trials = curves[name] = same_burst(Autoencoder(layers, width, antennas), people)[0]
         eer, threshold = trials.curve.equal_error()
         rates = [eer, *trials.intervals(threshold)["eer"]]
-        eer, low, high = (percent(rate, supported_rate(len(people))) for rate in rates)
+        eer, low, high = (percent(rate, supported_rate(trials.pairs)) for rate in rates)
         ratio = np.median(trials.impostor) / np.median(trials.genuine)
         print(f"{name}: EER {eer} ({low} to {high}); others' error {ratio:.1f} x", flush=True)
     draw_det(right, curves)

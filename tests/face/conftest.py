@@ -10,7 +10,7 @@ from echoform.face.simulate import simulate
 @pytest.fixture(scope="session")
 def data(tmp_path_factory):
     folder = tmp_path_factory.mktemp("faces")
-    list(simulate(Scenario(seed=3, visits=1), folder, 12))
+    list(simulate(Scenario(seed=3, distance=0.3, degrees=0, visits=1, bursts="whole"), folder, 12))
     return folder
 
 

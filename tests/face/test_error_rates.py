@@ -1,4 +1,5 @@
 import json
+from math import comb
 
 import numpy as np
 import pytest
@@ -46,9 +47,18 @@ def test_more_takes_of_the_same_people_do_not_narrow_the_interval():
 
 
 def test_the_rule_of_three_counts_pairs_of_people():
-    assert supported_rate(200) == pytest.approx(1.5e-4, rel=0.01)
+    assert supported_rate(comb(200, 2)) == pytest.approx(1.5e-4, rel=0.01)
     assert (people_needed(0.01), people_needed(1e-6)) == (25, 2450)
-    assert all(people_needed(supported_rate(count)) == count for count in range(4, 300))
+    assert all(people_needed(supported_rate(comb(n, 2))) == n for n in range(4, 300))
+
+
+def test_only_pairs_that_were_tried_count():
+    everyone = trials(30, 2.0)
+    groups = np.arange(30) // 10
+    apart = Trials(np.where(groups[:, None] == groups, everyone.scores, np.nan), everyone.owners)
+    assert (everyone.pairs, apart.pairs, apart.people) == (435, 3 * 45, 30)
+    assert (len(apart.genuine), len(apart.impostor)) == (30, 270)
+    assert np.ptp(apart.intervals(1.0)["fmr"]) > 1.4 * np.ptp(everyone.intervals(1.0)["fmr"])
 
 
 def test_the_safe_threshold_leaves_a_margin():
@@ -61,4 +71,5 @@ def test_no_errors_are_not_reported_as_a_rate_of_zero():
     perfect = Evaluation("default", "new-visit", True, trials(25, 99.0), {}, {}, 0.01, 50.0, 25)
     result = tables.as_json(perfect)
     assert [result["fmr"], *result["fmr_interval"]] == [0.01] * 3
+    assert [result["eer"], *result["eer_interval"]] == [0.01] * 3
     assert tables.as_table(result).rows == [["Probes", "<=1%", "<=1%", "0.0% (0.0-12.0%)"]]

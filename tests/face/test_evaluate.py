@@ -27,8 +27,9 @@ def test_the_autoencoder_knows_its_own_burst_better_than_a_new_visit(people):
     pytest.importorskip("torch")
     from echoform.face.autoencoder import Autoencoder
 
-    autoencoder = Autoencoder(antennas=10, steps=60)
-    burst, visit = same_burst(autoencoder, people[:4]), new_visit(autoencoder, people[:4])["probe"]
+    autoencoder = Autoencoder(antennas=10, steps=40)
+    burst, _ = same_burst(autoencoder, people[:4])
+    visit = new_visit(autoencoder, people[:4])["probe"]
     assert burst.curve.equal_error()[0] < 0.1
     ratios = [np.median(trials.impostor) / np.median(trials.genuine) for trials in (burst, visit)]
     assert ratios[0] > max(ratios[1], 2)
@@ -40,7 +41,7 @@ def test_nobody_is_both_calibrated_and_tested_on(people):
 
 
 def test_no_frame_is_both_trained_and_tested_on(people):
-    trained, tested = split_bursts(people[0])
+    trained, (tested,) = split_bursts(people[0])
     assert (len(trained), len(tested)) == (180, 20)
     assert np.abs(tested.excerpt @ trained.excerpt.conj().T).max() < 0.999
 
@@ -52,10 +53,11 @@ def test_no_frame_is_both_trained_and_tested_on(people):
         ('subject = "b"', "0 probes"),
         ('subject = "A"', "name alike"),
         ('subject = "a"\nvisit = 1', "new visit"),
+        ('subject = "a"\nseat = "far"', "no probe from the seat"),
     ],
 )
 def test_takes_that_cannot_show_a_return_visit_are_refused(tmp_path, settings, cause):
-    enrolment = 'subject = "a"\nvisit = 1\nlabel = "Enrollment"'
+    enrolment = 'subject = "a"\nvisit = 1\nseat = "near"\nlabel = "Enrollment"'
     for name, text in (("first", enrolment), ("second", settings)):
         (tmp_path / name).mkdir()
         (tmp_path / name / "take.toml").write_text(text)

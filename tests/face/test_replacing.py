@@ -2,7 +2,7 @@
 
 
 def test_simulate_deletes_nothing_that_it_did_not_write(run, tmp_path):
-    command = "face", "simulate", tmp_path, "--people", 1, "--bursts", "none", "--force"
+    command = "face", "simulate", tmp_path, "--people", 1, "--degrees", -7.5, "--force"
     run(*command)
     run(*command)
     notes = tmp_path / "seed0-person000/visit1-enrolment/notes.md"

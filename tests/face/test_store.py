@@ -13,6 +13,8 @@ from echoform.face import Scenario, Store
 from echoform.face import store as store_module
 from echoform.learn.model_file import ModelFile
 
+ONE_SEAT = "--distance", 0.3, "--degrees", 0, "--visits", 2, "--bursts", "none"
+
 
 def take(person, label="probe"):
     return person.takes[label][0]
@@ -65,6 +67,27 @@ def test_a_copy_of_the_enrolment_is_rejected_though_it_scores_well(calibrated, p
     assert not decision.accepted
 
 
+SPOILT_COPIES = {
+    "noise 6 dB down": lambda cir: cir + 0.35 * cir.std() * noise(cir),
+    "four bits": lambda cir: np.round(cir / 16),
+    "each tap scaled": lambda cir: cir * np.linspace(0.7, 1.4, 6),
+    "each antenna scaled": lambda cir: cir * (1 + 0.1 * noise(cir[0, :, :1, :1])),
+}
+
+
+@pytest.mark.parametrize("spoil", SPOILT_COPIES.values(), ids=SPOILT_COPIES)
+def test_a_copy_is_known_by_its_noise(calibrated, people, spoil):
+    verifier, copy = calibrated.verifier("owner"), take(people[8], "enrolment").read()
+    assert "copy" in verifier.verify(with_cir(spoil)(copy.take(slice(50, 83)))).reason
+    assert "copy" not in verifier.verify(with_cir(spoil)(take(people[8]).read())).reason
+
+
+def test_the_rest_of_the_same_recording_is_no_copy(store, people):
+    recording = take(people[9], "enrolment").read()
+    store.enrol("half", recording.take(slice(0, None, 2)))
+    assert store.verifier("half").verify(recording.take(slice(1, 200, 2))).accepted
+
+
 def test_nobody_is_accepted_without_a_calibration(store, people, run):
     store.calibration_path.unlink()
     arguments = "owner", take(people[8]).capture_path, "--store", store.folder
@@ -113,8 +136,8 @@ def test_a_template_is_replaced_only_on_request_and_only_whole(store, people, mo
 
 
 def test_other_versions_and_damage_are_refused(store, monkeypatch):
-    with monkeypatch.context() as patch, pytest.raises(EchoformError, match="version 1"):
-        patch.setattr(store_module, "VERSION", 2)
+    with monkeypatch.context() as patch, pytest.raises(EchoformError, match="version 2"):
+        patch.setattr(store_module, "VERSION", 1)
         store.verifier("owner")
     (store.folder / "owner.template").write_bytes(b"cut")
     with pytest.raises(EchoformError, match="Enrol again"):
@@ -139,6 +162,15 @@ def test_a_name_after_two_dashes_is_never_an_option(store, people, run, name):
     assert "cannot be a name" in run("face", "verify", *arguments, status=2)
 
 
+@pytest.mark.parametrize("flag", ["--help", "-h", "--version"])
+@pytest.mark.parametrize("place", range(5))
+def test_asking_for_help_with_a_capture_is_no_acceptance(flag, place, capsys):
+    words = ["face", "verify", "owner", "probe.h5"]
+    assert main([*words[:place], flag, *words[place:]]) == 2
+    assert main([*words[:place], flag, *words[place + 1 :]]) == 2 or place < 2
+    assert main(["face", "verify", flag]) == 0
+
+
 def test_a_store_under_an_unknown_home_is_refused(run):
     assert "no such home" in run("face", "verify", "a", "b", "--store", "~no-one/faces", status=2)
 
@@ -160,6 +192,33 @@ def test_enrolling_again_does_not_hide_a_person_in_the_calibration(store, people
     assert store.calibration_path in store.forget("alias")
 
 
+def test_forgetting_finds_a_face_under_another_name_and_recording(store, people):
+    enrolment = take(people[2], "enrolment").read().take(slice(5, None))
+    store.enrol("alias", enrolment)
+    assert not store.verifier("alias").is_among_calibration
+    assert store.calibration_path in store.forget("alias")
+
+
+def test_forgetting_finds_the_subject_of_the_enrolment_take(store, people, run, tmp_path):
+    folder = shutil.copytree(take(people[8], "enrolment").folder, tmp_path / "take")
+    (folder / "take.toml").write_text(f'subject = "{people[0].name}"')
+    run("face", "enroll", "alias", folder / "capture.h5", "--store", store.folder)
+    assert store.calibration_path in store.forget("alias")
+
+
+def test_a_store_of_version_1_still_works(store, people):
+    for path in store.folder.iterdir():
+        file = ModelFile.read(path, "face")
+        file.card.settings["version"] = 1
+        for key in ("lookalike", "marks"):
+            file.card.settings.pop(key, None)
+        kept = {name: array for name, array in file.arrays.items() if "cohort" not in name}
+        replace(file, arrays=kept).write(path)
+    own, other = (store.verifier("owner").verify(take(who).read()) for who in people[8:10])
+    assert own.score > other.score
+    assert store.forget("owner") == [store.folder / "owner.template"]
+
+
 def test_forgetting_removes_drafts_and_a_calibration_that_knew_the_person(store, people, run):
     (store.folder / ".draft-77-owner.template").touch()
     run("face", "forget", "owner", "--store", store.folder)
@@ -179,7 +238,7 @@ def test_calibration_leaves_out_the_enrolled_and_says_what_the_rest_support(stor
 
 def test_fmcw_captures_are_verified_too(tmp_path, run):
     data, store = tmp_path / "data", Store(tmp_path / "store")
-    run("face", "simulate", data, "--people", 5, "--radio", "fmcw", "--bursts", "none")
+    run("face", "simulate", data, "--people", 5, "--radio", "fmcw", *ONE_SEAT)
     enrolment = data / "seed0-person004/visit1-enrolment/capture.h5"
     run("face", "enroll", "owner", enrolment, "--store", store.folder)
     run("face", "calibrate", data, "--store", store.folder, "--fmr", 0.5)
@@ -189,7 +248,15 @@ def test_fmcw_captures_are_verified_too(tmp_path, run):
     )
     assert own.score > np.median([other.score for other in others])
     assert all("copy" not in decision.reason for decision in (own, *others))
-    assert "copy" in store.verifier("owner").verify(echoform.read(enrolment)).reason
+
+    verifier, copy = store.verifier("owner"), echoform.read(enrolment).take(slice(40))
+    assert "copy" in verifier.verify(copy).reason
+    noisy = replace(copy, adc=0.5 * copy.adc + 50 * noise(copy.adc).real)
+    assert "copy" in verifier.verify(noisy).reason
+    probe = echoform.read(data / "seed0-person004/visit2-probe/capture.h5")
+    for name, value in (("receivers", (3, 2, 1)), ("transmitters", (2,)), ("chirp_period", 6e-4)):
+        with pytest.raises(EchoformError, match=f"another radio.*{name}"):
+            verifier.verify(replace(probe, radio=replace(probe.radio, **{name: value})))
 
 
 def test_plain_arrays_in_any_axis_order_give_the_same_template(people, tmp_path, run):

@@ -24,14 +24,14 @@ def simulate(
     people: int = 200,
     seed: int = 0,
     radio: Literal["802.11ad", "fmcw"] = "802.11ad",
-    distance: float = 0.3,
-    degrees: float = 0.0,
-    visits: int = 2,
-    bursts: Literal["none", "here", "everywhere"] = "here",
+    distance: float | None = None,
+    degrees: float | None = None,
+    visits: int = 4,
+    bursts: Literal["none", "thinned", "whole"] = "thinned",
     force: bool = False,
     json: bool = False,
 ) -> None:
-    """Add simulated people to a data set. Each takes about 9 MB.
+    """Add simulated people to a data set. Each takes about 16 MB.
 
     Parameters
     ----------
@@ -44,13 +44,13 @@ def simulate(
     radio
         The paper's 32 x 32 array, or a BGT60TR13C.
     distance
-        Metres to the nose, for enrolment and probes.
+        Metres to the nose, in place of the paper's 0.3 and 0.5.
     degrees
-        How far the head is turned aside for them.
+        How far the head is turned to its left, in place of the paper's 0, 15 and 24 each way.
     visits
-        How often each person comes back, apart from a loosely seated and a still visit.
+        How often each person comes back to their seat, apart from a loose and a still visit.
     bursts
-        Where to record the paper's still bursts; everywhere is its ten poses, and 22 MB more each.
+        The paper's still bursts: every fifth frame, or all of them for 20 MB more a person.
     force
         Replace people of the same name.
     json
@@ -175,7 +175,7 @@ def calibrate(
     from echoform.cli import output
     from echoform.face import Store
     from echoform.face.metrics import people_needed, supported_rate
-    from echoform.face.people import find_people
+    from echoform.face.people import find_people, pairs_among
     from echoform.face.tables import percent
     from echoform.learn.takes import blaming
 
@@ -184,15 +184,16 @@ def calibrate(
         people = find_people(data, reading)
         made = Store(store).calibrate(people, fmr, force)
     used, needed = len(made.people), people_needed(fmr)
+    supported = supported_rate(pairs_among([who for who in people if who.name in made.people]))
     if json:
         result = {key: vars(made)[key] for key in ("threshold", "fmr", "fnmr", "simulated")}
         result |= {"people": used, "people_needed": needed, "left_out": len(people) - used}
-        output.print_json(result | {"lowest_supported_fmr": supported_rate(used), "store": store})
+        output.print_json(result | {"lowest_supported_fmr": supported, "store": store})
         return
     output.say(
         f"Calibrated {store} on {used:,} {'simulated ' * made.simulated}people. The threshold "
         f"for {percent(fmr)} false matches is {made.threshold:.3f}.\n"
-        f"That rate needs {needed:,} people; these support {percent(supported_rate(used))}.\n"
+        f"That rate needs {needed:,} people; these support {percent(supported)}.\n"
         f"It rejects {percent(made.fnmr)} of their own probes."
     )
     if used < len(people):
@@ -227,11 +228,12 @@ def enroll(
     """
     from echoform.cli import output
     from echoform.face import Store
-    from echoform.face.people import read_capture
+    from echoform.face.people import read_capture, subject_of
     from echoform.learn.takes import blaming
 
     with blaming(capture):
-        frames = Store(store).enrol(name, read_capture(capture, reading), force)
+        recorded = read_capture(capture, reading)
+        frames = Store(store).enrol(name, recorded, force, subject_of(capture))
     if json:
         result = {"name": name, "frames": len(frames), "simulated": frames.simulated}
         output.print_json(result | {"store": store})
@@ -329,6 +331,11 @@ def forget(name: str, /, *, store: Path = STORE, json: bool = False) -> None:
     if opened.calibration_path in deleted:
         output.say(
             "The calibration may have learnt from them. Calibrate again, without their takes."
+        )
+    elif opened.calibration_path.exists():
+        output.say(
+            "The calibration stays: they were not recognised among its people. If they are there "
+            "under another name, forget that name too."
         )
 
 

@@ -1,6 +1,7 @@
 """The paper's verifier (section IV): an autoencoder for each person, which needs PyTorch.
 
-The paper does not say what goes in. Here it is each frame's magnitudes, at one level, up to one.
+The paper does not say what goes in. Here it is each frame's powers, at one level, up to one. With
+magnitudes, the noise of the empty taps makes most of the owner's error.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -19,7 +20,7 @@ from echoform.learn.budget import Budget
 from echoform.learn.loop import fit
 
 _BATCH = 48
-_PEAK = 6.0  # times a frame's RMS; it becomes one
+_PEAK = 8.0  # times a frame's RMS; it becomes one
 _INPUT_GAIN, _HIDDEN_GAIN = 4.0, 8.0
 
 
@@ -63,7 +64,7 @@ class Autoencoder:
     layers: int = 2  # hidden ones
     width: int = 64
     antennas: int | None = None  # use only the first so many, to send and to receive
-    steps: int = 60
+    steps: int = 150
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
@@ -71,8 +72,9 @@ class Autoencoder:
                 raise EchoformError(f"--{name} is {value}", "Give 1 to 100,000.")
 
     def inputs(self, frames: Frames) -> Tensor:
-        sizes = np.abs(frames.taps[:, : self.antennas, : self.antennas]).reshape(len(frames), -1)
-        return torch.from_numpy(np.minimum(unit(sizes) * (sizes.shape[1] ** 0.5 / _PEAK), 1))
+        taps = frames.taps[:, : self.antennas, : self.antennas].reshape(len(frames), -1)
+        powers = unit(unit(np.abs(taps)) ** 2)
+        return torch.from_numpy(np.minimum(powers * (powers.shape[1] ** 0.5 / _PEAK), 1))
 
     def train(self, frames: Frames) -> Network:
         inputs = self.inputs(frames)
@@ -83,14 +85,15 @@ class Autoencoder:
             trained, _ = fit(network, _Reconstruction(inputs), budget, checkpoint, "")
         return trained.requires_grad_(False)
 
-    def scores(self, probes: Iterable[Frames], enrolments: Iterable[Frames]) -> np.ndarray:
-        """[probe, enrolment]: minus the mean error, so that higher is more alike."""
-        inputs = [self.inputs(frames) for frames in probes]
-        lengths = np.array([len(frames) for frames in inputs])
-        batches = torch.cat(inputs).split(32)
-        errors = [
-            torch.cat([network.errors(batch) for batch in batches]).numpy()
-            for network in map(self.train, enrolments)
-        ]
-        sums = np.add.reduceat(np.transpose(errors), lengths.cumsum() - lengths)
-        return -sums.astype(float) / lengths[:, None]
+    def scores(
+        self, probes: Iterable[Frames], enrolments: Iterable[Frames], tried: np.ndarray
+    ) -> np.ndarray:
+        """Minus each probe's mean error, so that higher is more alike."""
+        inputs, scores = [self.inputs(frames) for frames in probes], np.full(tried.shape, np.nan)
+        for column, network in enumerate(map(self.train, enrolments)):
+            rows = np.flatnonzero(tried[:, column])
+            lengths = np.array([len(inputs[row]) for row in rows])
+            batches = torch.cat([inputs[row] for row in rows]).split(32)
+            errors = torch.cat([network.errors(batch) for batch in batches]).numpy()
+            scores[rows, column] = -np.add.reduceat(errors, lengths.cumsum() - lengths) / lengths
+        return scores

@@ -35,7 +35,7 @@ class Demo:
 def demo(out: Path, seed: int = 1, force: bool = False) -> Demo:
     """Leave a report in the folder `out`. The store and the takes are temporary."""
     refuse_existing(out / REPORT_NAME, force)
-    scenario, owner = Scenario(seed, bursts="none"), _OTHERS
+    scenario, owner = Scenario(seed, distance=0.3, degrees=0, visits=2, bursts="none"), _OTHERS
     with TemporaryDirectory() as folder:
         data, store = Path(folder, "takes"), Store(Path(folder, "store"))
         list(simulate(scenario, data, 2 * owner))

@@ -1,7 +1,7 @@
 """Scoring a verifier on people whom it has never seen."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Literal, Protocol
 
@@ -18,7 +18,10 @@ from echoform.face.people import (
     PROBE,
     Person,
     distinct_enrolments,
+    pairs_among,
     require_return_visits,
+    same_seat,
+    seats_of,
     takes_of,
 )
 
@@ -28,8 +31,10 @@ _TEST_SHARE = 0.1  # of a burst's frames, as in the paper
 
 
 class Scorer(Protocol):
-    def scores(self, probes: Iterable[Frames], enrolments: Iterable[Frames]) -> np.ndarray:
-        """[probe, enrolment]; higher is more alike."""
+    def scores(
+        self, probes: Iterable[Frames], enrolments: Iterable[Frames], tried: np.ndarray
+    ) -> np.ndarray:
+        """[probe, enrolment]; higher is more alike, and NaN is not `tried`."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,7 @@ class Evaluation:
     fmr: float  # that the threshold was set for
     threshold: float
     calibration_people: int  # none if the threshold was set on the test people themselves
+    seats: dict[str, Trials] = field(default_factory=dict)  # the parts of `trials`, if several
 
 
 def split_people(people: Sequence[Person]) -> tuple[Sequence[Person], Sequence[Person]]:
@@ -53,26 +59,34 @@ def split_people(people: Sequence[Person]) -> tuple[Sequence[Person], Sequence[P
     return people[: len(people) // 2], people[len(people) // 2 :]
 
 
-def split_bursts(person: Person) -> tuple[Frames, Frames]:
-    """Frames to enrol with, and a random tenth to test on."""
+def split_bursts(person: Person) -> tuple[Frames, list[Frames]]:
+    """The frames of all bursts to enrol with, and a random tenth of each take to test on."""
     if not person.count(BURSTS):
         remedy = f'The same-burst protocol needs a take with label = "{BURSTS}" of each person.'
         raise EchoformError(f"{person.name} has no bursts", remedy)
-    frames = person.read(BURSTS)
-    order = np.random.default_rng(int(frames.fingerprint, 16)).permutation(len(frames))
-    count = round(_TEST_SHARE * len(frames))
-    return frames.take(np.sort(order[count:])), frames.take(np.sort(order[:count]))
+    kept, held_out = [], []
+    for frames in takes_of([person], BURSTS)[1]:
+        order = np.random.default_rng(int(frames.fingerprint, 16)).permutation(len(frames))
+        count = round(_TEST_SHARE * len(frames))
+        kept.append(frames.take(np.sort(order[count:])))
+        held_out.append(frames.take(np.sort(order[:count])))
+    taps, excerpt = np.vstack([x.taps for x in kept]), np.vstack([x.excerpt for x in kept])
+    return replace(kept[0], taps=taps, excerpt=excerpt), held_out
 
 
 def same_burst(
     scorer: Scorer, people: Sequence[Person], on_take: Callable[[], None] = lambda: None
-) -> Trials:
-    """The paper's protocol: single frames from the sitting in which the person enrolled."""
-    held_out = [split_bursts(person)[1] for person in people]
-    probes = (frames.take(slice(i, i + 1)) for frames in held_out for i in range(len(frames)))
+) -> tuple[Trials, list[str | None]]:
+    """The paper's protocol: single frames of the enrolment's sitting. Also each frame's seat."""
+    owners, seats, probes = [], [], []
+    for owner, person in enumerate(people):
+        for seat, frames in zip(person.seats(BURSTS), split_bursts(person)[1], strict=True):
+            owners += [owner] * len(frames)
+            seats += [seat] * len(frames)
+            probes += [frames.take(slice(i, i + 1)) for i in range(len(frames))]
     enrolments = _announced((split_bursts(person)[0] for person in people), on_take)
-    owners = np.repeat(np.arange(len(people)), [len(frames) for frames in held_out])
-    return Trials(scorer.scores(probes, enrolments), owners)
+    scores = scorer.scores(probes, enrolments, same_seat(seats, people, BURSTS))
+    return Trials(scores, np.array(owners)), seats
 
 
 def new_visit(
@@ -82,7 +96,9 @@ def new_visit(
     require_return_visits(people)
     labels = sorted({label for person in people for label in person.takes} - {ENROLMENT, BURSTS})
     owners, takes = zip(*(takes_of(people, label) for label in labels), strict=True)
-    scores = scorer.scores(chain(*takes), _announced(takes_of(people, ENROLMENT)[1], on_take))
+    tried = same_seat([seat for label in labels for seat in seats_of(people, label)], people)
+    enrolments = _announced(takes_of(people, ENROLMENT)[1], on_take)
+    scores = scorer.scores(chain(*takes), enrolments, tried)
     parts = np.split(scores, np.cumsum([len(own) for own in owners])[:-1])
     return dict(zip(labels, map(Trials, parts, owners), strict=True))
 
@@ -99,28 +115,41 @@ def evaluate(
     others, tested = split_people(people)
     # One person under two names would be calibrated and tested on, or be their own impostor.
     distinct_enrolments([person for person in people if person.count(ENROLMENT)])
-    fmr, scorer, threshold = max(fmr, supported_rate(len(others))), autoencoder, None
+    scorer, threshold = autoencoder, None
     if scorer is None:
+        fmr = max(fmr, min(supported_rate(pairs_among(others)), 0.5))
         calibration = calibrate(others, fmr)
         scorer = calibration.matcher
         threshold = calibration.threshold if protocol == "new-visit" else None
     if protocol == "new-visit":
-        found = new_visit(scorer, tested, on_take)
+        found, seats = new_visit(scorer, tested, on_take), seats_of(tested, PROBE)
+        trials = found.pop(PROBE)
     else:
-        found = {PROBE: same_burst(scorer, tested, on_take)}
-    trials = found.pop(PROBE)
+        found, (trials, seats) = {}, same_burst(scorer, tested, on_take)
+    if not trials.pairs:
+        remedy = "Record each person in the seats of others too, where they are the impostor."
+        raise EchoformError("no two of the test people share a seat", remedy)
+    if threshold is None:
+        fmr = max(fmr, supported_rate(trials.pairs))
+    names = sorted(set(filter(None, seats)))
+    parts = {name: trials.take(np.array(seats) == name) for name in names if len(names) > 1}
     attacks = {label: found.pop(label).genuine for label in ATTACKS if label in found}
     return Evaluation(
         "default" if autoencoder is None else "autoencoder",
         protocol,
         tested[0].read(PROBE if protocol == "new-visit" else BURSTS).simulated,
         trials,
-        found,
+        _measurable(found),
         attacks,
         fmr,
         trials.curve.threshold_for(fmr) if threshold is None else threshold,
         0 if threshold is None else len(others),
+        _measurable(parts),
     )
+
+
+def _measurable(parts: dict[str, Trials]) -> dict[str, Trials]:
+    return {name: trials for name, trials in parts.items() if trials.people and trials.pairs}
 
 
 def _announced(takes: Iterable[Frames], on_take: Callable[[], None]) -> Iterator[Frames]:

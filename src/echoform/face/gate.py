@@ -14,7 +14,8 @@ from echoform.formats.source import split_parts
 DEPTH = 0.24  # m
 NEAREST, FARTHEST = 0.15, 0.8  # m, where a face is looked for
 _LEAST_CONTRAST, _LEAST_MOVING_SHARE = 4.0, 0.01  # of power
-_SAMPLE_VALUES = 512
+_SAMPLE_VALUES, _LATER_VALUES = 512, 1536  # of an excerpt; the latter from further chirps
+_NOISY_CHIRPS = 16
 _LEAST_PEAK, _MOST_PEAK = 1e-20, 1e30  # beyond them, frames cannot be scaled to one
 
 
@@ -41,7 +42,8 @@ class Frames:
                 "Simulation says nothing about real faces. Calibrate and enrol with your own "
                 "recordings, in a store of their own.",
             )
-        if differing := [key for key in radio if self.radio.get(key) != radio[key]]:
+        # A store of version 1 did not record every setting.
+        if differing := [key for key in radio if self.radio.get(key, radio[key]) != radio[key]]:
             listed = "; ".join(
                 f"{key} {self.radio.get(key)}, not {radio[key]}" for key in differing
             )
@@ -72,7 +74,7 @@ def gate(capture: Capture, least_frames: int = 2) -> Frames:
     if len(capture) < least_frames:
         cause = f"it has {len(capture)} frames, and at least {least_frames} are needed"
         raise EchoformError(cause, "Record for longer.")
-    responses, noisy, spacing, carrier = (
+    responses, excerpt, spacing, carrier = (
         _from_chirps(capture) if isinstance(capture, FmcwCapture) else _from_taps(capture)
     )
     peaks = np.abs(split_parts(responses)).reshape(len(capture), -1).max(1)
@@ -83,8 +85,7 @@ def gate(capture: Capture, least_frames: int = 2) -> Frames:
         cause = f"its frames peak between {peaks.min():.2g} and {peaks.max():.2g}"
         raise EchoformError(cause, "No radio gives such numbers. Check their type and scale.")
     responses = (responses * (1 / peaks.max())).astype(np.complex64, copy=False)
-    noisy = noisy.reshape(len(capture), -1)
-    excerpt = unit(noisy[:, spread(noisy.shape[1], _SAMPLE_VALUES)].astype(complex))
+    excerpt = unit(excerpt.astype(complex))
     taps = _around_face(responses, spacing)
     radio = {
         "kind": capture.KIND,
@@ -93,15 +94,26 @@ def gate(capture: Capture, least_frames: int = 2) -> Frames:
         "tap_spacing": float(f"{spacing:.4g}"),
         "shape": list(capture.samples.shape[1:]),
     }
+    if isinstance(capture, FmcwCapture):
+        radio |= {
+            "receivers": list(map(int, capture.radio.receivers)),
+            "transmitters": list(map(int, capture.radio.transmitters)),
+            "chirp_period": float(f"{capture.radio.chirp_period:.4g}"),
+        }
     first = np.ascontiguousarray(capture.samples[:4], np.complex64) + 0  # -0.0 becomes 0.0
     fingerprint = hashlib.blake2b(first.tobytes(), digest_size=8).hexdigest()
     return Frames(taps, excerpt.astype(np.complex64), radio, capture.simulated, fingerprint)
 
 
+def _some_values(samples: np.ndarray, most: int) -> np.ndarray:
+    rows = samples.reshape(len(samples), -1)
+    return rows[:, spread(rows.shape[1], most)]
+
+
 def _from_taps(capture: CirCapture) -> tuple[np.ndarray, np.ndarray, float, float]:
-    """Responses, their noisiest form, the metres of range a tap, and the carrier."""
+    """Responses, some of their noisiest form, the metres of range a tap, and the carrier."""
     spacing = SPEED_OF_LIGHT / (2 * capture.radio.sample_rate)
-    return capture.cir, capture.cir, spacing, capture.radio.carrier
+    return capture.cir, _some_values(capture.cir, _SAMPLE_VALUES), spacing, capture.radio.carrier
 
 
 def _from_chirps(capture: FmcwCapture) -> tuple[np.ndarray, np.ndarray, float, float]:
@@ -109,8 +121,10 @@ def _from_chirps(capture: FmcwCapture) -> tuple[np.ndarray, np.ndarray, float, f
     # With phases that refer to the middle of the chirp, range bins behave like taps.
     spectrum *= np.exp(1j * np.pi * np.arange(spectrum.shape[-1]) * (count - 1) / count)
     # Leakage repeats from frame to frame, and would make any two of them look alike.
-    noisy = range_spectrum(capture.adc[:, :, 0])[..., spectrum.shape[-1] // 8 :]
-    return spectrum[:, None], noisy, capture.range_resolution, capture.carrier
+    noisy = range_spectrum(capture.adc[:, :, :_NOISY_CHIRPS])[..., spectrum.shape[-1] // 8 :]
+    first, later = noisy[:, :, 0], noisy[:, :, 1:]
+    excerpt = np.hstack([_some_values(first, _SAMPLE_VALUES), _some_values(later, _LATER_VALUES)])
+    return spectrum[:, None], excerpt, capture.range_resolution, capture.carrier
 
 
 def _around_face(responses: np.ndarray, spacing: float) -> np.ndarray:

@@ -7,7 +7,8 @@ bright they are.
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import combinations
 from typing import Self
 
@@ -15,7 +16,7 @@ import numpy as np
 
 from echoform.face.gate import Frames, spread, unit
 from echoform.face.metrics import Trials
-from echoform.face.people import ENROLMENT, PROBE, Person, takes_of
+from echoform.face.people import ENROLMENT, PROBE, Person, same_seat, seats_of, takes_of
 from echoform.face.projection import Projection
 
 _MOST_ENROLMENT_FRAMES, MOST_PROBE_FRAMES = 400, 33
@@ -23,12 +24,15 @@ _SEARCH_FRAMES = 6  # of a probe, to find the head's shift with
 _PEOPLE_FOR_PROJECTION = 60
 _SHIFTS_LEARNT_FROM = 6
 _FOLDS = 6
-_ROOT, _SHRINKAGE, _GLINT_WEIGHT = 0.15, 1.0, 2.0
+_ROOT, _SHRINKAGE = 0.15, 1.0
+_SWEEP_SHRINKAGE = 0.3
+_NEAREST_SHARE = 0.1  # of the cohort
+_PIECES = 5  # of an enrolment, each as long as a probe
 
 
 @dataclass(frozen=True)
 class Signature:
-    """A take, ready to be compared."""
+    """A probe, ready to be compared."""
 
     speckle: np.ndarray  # unit vectors [shift, frame, feature]; the first shift is none
     glints: np.ndarray
@@ -38,6 +42,34 @@ class Signature:
         return cls(speckle, _glints(speckle[0]))
 
 
+@dataclass(frozen=True)
+class Sweep:
+    """An enrolment, ready to be compared."""
+
+    speckle: np.ndarray  # unit vectors [frame, feature]
+    whitening: np.ndarray  # [feature, feature]; evens out the face's bright and faint glints
+    glints: np.ndarray
+
+    @classmethod
+    def of(cls, speckle: np.ndarray) -> Self:
+        whitening = _whitening(speckle, _SWEEP_SHRINKAGE).T.astype(speckle.dtype)
+        return cls(speckle, whitening, _glints(speckle))
+
+    @cached_property
+    def _columns(self) -> np.ndarray:
+        return unit(self.speckle @ self.whitening).conj().T
+
+    def correlations(self, frames: np.ndarray) -> np.ndarray:
+        """Magnitudes [frame, enrolled frame]."""
+        return np.abs(unit(frames @ self.whitening) @ self._columns)
+
+
+def _whitening(rows: np.ndarray, shrinkage: float) -> np.ndarray:
+    covariance = rows.T @ rows.conj() / len(rows)
+    covariance += shrinkage * covariance.diagonal().mean() * np.eye(len(covariance))
+    return np.linalg.inv(np.linalg.cholesky(covariance))
+
+
 def _glints(speckle: np.ndarray) -> np.ndarray:
     """A root of the frames' covariance, which gives the faint glints a say."""
     powers, axes = np.linalg.eigh(speckle.T @ speckle.conj() / len(speckle))
@@ -45,16 +77,16 @@ def _glints(speckle: np.ndarray) -> np.ndarray:
     return (root.real + root.imag).ravel()  # loses nothing, since it is Hermitian
 
 
-def speckle_score(probe: Signature, enrolled: Signature) -> float:
+def speckle_score(probe: Signature, enrolled: Sweep) -> float:
     """The mean of -log(1 - c^2), where c is a frame's best correlation with an enrolled one."""
 
     def evidence(squares: np.ndarray) -> np.ndarray:
         return -np.log(1.001 - squares)
 
-    sweep, stride = enrolled.speckle[0].conj().T, max(probe.speckle.shape[1] // _SEARCH_FRAMES, 1)
+    stride = max(probe.speckle.shape[1] // _SEARCH_FRAMES, 1)
     some = probe.speckle[:, stride // 2 :: stride]
-    best = np.abs(some.reshape(-1, len(sweep)) @ sweep).max(1).reshape(len(some), -1)
-    squares = np.abs(probe.speckle[evidence(best**2).sum(1).argmax()] @ sweep) ** 2
+    best = enrolled.correlations(some.reshape(-1, some.shape[2])).max(1).reshape(len(some), -1)
+    squares = enrolled.correlations(probe.speckle[evidence(best**2).sum(1).argmax()]) ** 2
     # Two faces with one bright glint in the same place match at every pose, which proves little.
     return float(evidence(squares.max(1)).mean() - 2 * evidence(squares.mean()))
 
@@ -63,9 +95,9 @@ def speckle_score(probe: Signature, enrolled: Signature) -> float:
 class _Example:
     """The glints of one of the people who are learnt from."""
 
-    enrolled: np.ndarray
+    enrolled: Sweep
     shifted: list[np.ndarray]  # as if they had enrolled a little to one side
-    probes: list[np.ndarray]
+    returns: list[np.ndarray]  # their probes from the seat in which they enrolled
 
 
 @dataclass(frozen=True)
@@ -73,6 +105,9 @@ class Matcher:
     projection: Projection
     centres: np.ndarray  # the cohort's mean glints, of enrolments and of probes
     metric: np.ndarray  # shrinks the ways in which one person's glints vary between visits
+    # Empty in a calibration of version 1, whose threshold is for scores that are neither
+    # whitened nor set against a cohort.
+    cohort: Sequence[Sweep]
 
     @classmethod
     def learn(cls, people: Sequence[Person]) -> tuple[Self, Trials]:
@@ -81,69 +116,111 @@ class Matcher:
         projection = Projection.learn(
             (person.read(PROBE) for person in sample), people[0].virtual_antennas
         )
-        owners, takes = takes_of(people, PROBE)
+        (owners, takes), tried = takes_of(people, PROBE), same_seat(seats_of(people, PROBE), people)
         probes = [Signature.of(projection(frames, MOST_PROBE_FRAMES)) for frames in takes]
-        rng, enrolled, examples = np.random.default_rng(0), [], []
+        rng, examples = np.random.default_rng(0), []
         for index, frames in enumerate(takes_of(people, ENROLMENT)[1]):
             shifts = np.r_[0, rng.integers(len(projection.shifts), size=_SHIFTS_LEARNT_FROM)]
-            enrolled.append(Signature.of(projection(frames, _MOST_ENROLMENT_FRAMES, shifts)))
-            shifted = [_glints(speckle) for speckle in enrolled[-1].speckle[1:]]
-            own = [probes[at].glints for at in np.flatnonzero(owners == index)]
-            examples.append(_Example(enrolled[-1].glints, shifted, own))
+            speckle, *shifted = projection(frames, _MOST_ENROLMENT_FRAMES, shifts)
+            own = [probes[at].glints for at in np.flatnonzero((owners == index) & tried[:, index])]
+            examples.append(_Example(Sweep.of(speckle), list(map(_glints, shifted)), own))
+        enrolled = [example.enrolled for example in examples]
 
         # The metric favours those it was fitted to, and a threshold set on them would be wrong.
-        folds, glints = np.arange(len(people)) % _FOLDS, np.zeros((len(probes), len(people)))
+        # Each seat's people are dealt out evenly, so that no fold's cohort lacks a seat.
+        by_seat = np.argsort([seat or "" for seat in seats_of(people, ENROLMENT)], kind="stable")
+        folds, glints = np.argsort(by_seat) % _FOLDS, np.zeros(tried.shape)
         for pair in combinations(np.unique(folds), 2):
             held_out = np.isin(folds, pair)
             blind = cls._fit(projection, [examples[at] for at in np.flatnonzero(~held_out)])
             block = np.ix_(held_out[owners], held_out)
             glints[block] = blind.glint_scores(probes, enrolled)[block]
-        scores = speckle_scores(probes, enrolled) + glints
+        scores = speckle_scores(probes, enrolled, tried) + glints
         return cls._fit(projection, examples), Trials(scores, owners)
 
     @classmethod
     def _fit(cls, projection: Projection, examples: Sequence[_Example]) -> Self:
-        enrolled = np.mean([example.enrolled for example in examples], axis=0)
-        probed = np.mean([glints for example in examples for glints in example.probes], axis=0)
-        changes = np.vstack(
-            [np.vstack([x.shifted, x.probes - probed + enrolled]) - x.enrolled for x in examples]
-        )
-        covariance = changes.T @ changes / len(changes)
-        covariance += _SHRINKAGE * covariance.diagonal().mean() * np.eye(len(covariance))
-        metric = np.linalg.inv(np.linalg.cholesky(covariance))
-        return cls(projection, np.array([enrolled, probed]), metric)
+        cohort = [example.enrolled for example in examples]
+        enrolled = np.mean([sweep.glints for sweep in cohort], axis=0)
+        probed = np.mean([glints for example in examples for glints in example.returns], axis=0)
+        changes = [
+            np.vstack([x.shifted, x.returns - probed + enrolled]) - x.enrolled.glints
+            for x in examples
+        ]
+        metric = _whitening(np.vstack(changes), _SHRINKAGE)
+        return cls(projection, np.array([enrolled, probed]), metric, cohort)
 
     def arrays(self) -> dict[str, np.ndarray]:
-        return vars(self.projection) | {"centres": self.centres, "metric": self.metric}
+        cohort = {f"cohort{index}": sweep.speckle for index, sweep in enumerate(self.cohort)}
+        return vars(self.projection) | {"centres": self.centres, "metric": self.metric} | cohort
 
     @classmethod
-    def from_arrays(cls, arrays: dict[str, np.ndarray]) -> Self:
+    def from_arrays(cls, arrays: dict[str, np.ndarray], people: int) -> Self:
         projection = Projection(arrays["beams"], arrays["shifts"])
-        return cls(projection, arrays["centres"], arrays["metric"])
+        cohort = [Sweep.of(arrays[f"cohort{index}"]) for index in range(people)]
+        return cls(projection, arrays["centres"], arrays["metric"], cohort)
 
-    def enrolment(self, frames: Frames) -> Signature:
-        return Signature.of(self.projection(frames, _MOST_ENROLMENT_FRAMES, slice(1)))
+    def enrolment(self, frames: Frames) -> Sweep:
+        sweep = Sweep.of(self.projection(frames, _MOST_ENROLMENT_FRAMES, slice(1))[0])
+        return sweep if self.cohort else replace(sweep, whitening=np.eye(len(sweep.whitening)))
 
     def probe(self, frames: Frames) -> Signature:
         return Signature.of(self.projection(frames, MOST_PROBE_FRAMES))
 
-    def glint_scores(
-        self, probes: Sequence[Signature], enrolled: Sequence[Signature]
-    ) -> np.ndarray:
-        """Weighted cosines between the ways in which each differs from the cohort."""
-        columns, rows = (
-            unit((np.array([signature.glints for signature in group]) - centre) @ self.metric.T)
-            for group, centre in zip((enrolled, probes), self.centres, strict=True)
+    def _directions(self, takes: Sequence[Signature | Sweep], centre: np.ndarray) -> np.ndarray:
+        return unit((np.array([take.glints for take in takes]) - centre) @ self.metric.T)
+
+    @cached_property
+    def _cohort_directions(self) -> np.ndarray:
+        return self._directions(self.cohort, self.centres[0])
+
+    def glint_scores(self, probes: Sequence[Signature], enrolled: Sequence[Sweep]) -> np.ndarray:
+        """Cosines between the ways in which each differs from the cohort."""
+        columns = self._directions(enrolled, self.centres[0])
+        rows = self._directions(probes, self.centres[1])
+        if not self.cohort:
+            return 2 * rows @ columns.T
+        # All faces at one distance and angle look somewhat alike, as do all with glasses.
+        nearest = max(round(_NEAREST_SHARE * len(self.cohort)), 1)
+        by_row, by_column = (
+            np.sort(directions @ self._cohort_directions.T)[:, -nearest:].mean(1)
+            for directions in (rows, columns)
         )
-        return _GLINT_WEIGHT * (rows @ columns.T)
+        return rows @ columns.T - (by_row[:, None] + by_column) / 2
 
-    def compare(self, probes: Sequence[Signature], enrolled: Sequence[Signature]) -> np.ndarray:
-        return speckle_scores(probes, enrolled) + self.glint_scores(probes, enrolled)
+    def compare(
+        self,
+        probes: Sequence[Signature],
+        enrolled: Sequence[Sweep],
+        tried: np.ndarray | bool = True,
+    ) -> np.ndarray:
+        return speckle_scores(probes, enrolled, tried) + self.glint_scores(probes, enrolled)
 
-    def scores(self, probes: Iterable[Frames], enrolments: Iterable[Frames]) -> np.ndarray:
-        """[probe, enrolment]; higher is more alike."""
-        return self.compare(list(map(self.probe, probes)), list(map(self.enrolment, enrolments)))
+    def scores(
+        self, probes: Iterable[Frames], enrolments: Iterable[Frames], tried: np.ndarray
+    ) -> np.ndarray:
+        signatures = list(map(self.probe, probes))
+        return self.compare(signatures, list(map(self.enrolment, enrolments)), tried)
+
+    def likeness_to_cohort(self, enrolment: Frames) -> float:
+        """The score of an enrolment, taken as several probes, against the most alike of them."""
+        # Later frames of a widening spiral lie at the edge of another, or beyond it.
+        early = np.arange(max(len(enrolment) // 2, min(len(enrolment), MOST_PROBE_FRAMES)))
+        count = min(len(early) // MOST_PROBE_FRAMES, _PIECES) or 1
+        pieces = [self.probe(enrolment.take(early[start::count])) for start in range(count)]
+        scores = [
+            replace(self, cohort=[other for other in self.cohort if other is not sweep])
+            .compare(pieces, [sweep])
+            .mean()
+            for sweep in self.cohort
+        ]
+        return float(max(scores, default=-np.inf))
 
 
-def speckle_scores(probes: Sequence[Signature], enrolled: Sequence[Signature]) -> np.ndarray:
-    return np.array([[speckle_score(probe, sweep) for sweep in enrolled] for probe in probes])
+def speckle_scores(
+    probes: Sequence[Signature], enrolled: Sequence[Sweep], tried: np.ndarray | bool
+) -> np.ndarray:
+    scores = np.full((len(probes), len(enrolled)), np.nan)
+    for row, column in np.argwhere(np.broadcast_to(tried, scores.shape)):
+        scores[row, column] = speckle_score(probes[row], enrolled[column])
+    return scores

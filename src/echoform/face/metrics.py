@@ -10,13 +10,20 @@ from scipy.special import gammaincinv
 _RESAMPLES = 500
 
 
-def supported_rate(people: int) -> float:
-    """The lowest false-match rate that so many people can show.
+def supported_rate(pairs: int) -> float:
+    """The lowest false-match rate that so many pairs of people can show.
 
     No error in N trials bounds a rate at 3 / N with 95% confidence. A trial is a pair of people:
     more frames or takes of the same pair are not new evidence.
     """
-    return min(3 / max(math.comb(people, 2), 1), 1.0)
+    return min(3 / max(pairs, 1), 1.0)
+
+
+def count_pairs(tried: np.ndarray, owners: np.ndarray) -> int:
+    """The pairs of people of whom one was `tried` [probe, person] against the other."""
+    met = np.zeros((tried.shape[1],) * 2, bool)
+    np.logical_or.at(met, owners, tried)
+    return int(np.triu(met | met.T, 1).sum())
 
 
 def people_needed(rate: float) -> int:
@@ -73,26 +80,38 @@ class Curve:
 
 @dataclass(frozen=True)
 class Trials:
-    """Every probe against every person's enrolment."""
+    """Probes against people's enrolments."""
 
-    scores: np.ndarray  # [probe, person]
+    scores: np.ndarray  # [probe, person]; NaN where the two were not tried against each other
     owners: np.ndarray  # int [probe]
 
-    @property
-    def people(self) -> int:
-        return len(np.unique(self.owners))
+    def take(self, rows: np.ndarray) -> "Trials":
+        return Trials(self.scores[rows], self.owners[rows])
+
+    @cached_property
+    def tried(self) -> np.ndarray:
+        return ~np.isnan(self.scores)
 
     @cached_property
     def is_genuine(self) -> np.ndarray:
         return self.owners[:, None] == np.arange(self.scores.shape[1])
 
     @property
+    def people(self) -> int:
+        """Those who were tried against themselves."""
+        return int((self.tried & self.is_genuine).any(0).sum())
+
+    @cached_property
+    def pairs(self) -> int:
+        return count_pairs(self.tried, self.owners)
+
+    @property
     def genuine(self) -> np.ndarray:
-        return self.scores[self.is_genuine]
+        return self.scores[self.tried & self.is_genuine]
 
     @property
     def impostor(self) -> np.ndarray:
-        return self.scores[~self.is_genuine]
+        return self.scores[self.tried & ~self.is_genuine]
 
     @cached_property
     def curve(self) -> Curve:
@@ -100,7 +119,7 @@ class Trials:
 
     def safe_threshold(self, fmr: float) -> float:
         """One whose false-match rate is below `fmr` with 95% confidence, by pairs of people."""
-        pairs = math.comb(self.people, 2)
+        pairs = self.pairs
         bounds = gammaincinv(np.arange(1, pairs * fmr + 2), 0.95)  # after 0, 1, ... errors
         errors = max(int((bounds <= fmr * pairs).sum()) - 1, 0)
         ranked = np.sort(self.impostor)[::-1]
@@ -109,12 +128,13 @@ class Trials:
     def intervals(self, threshold: float) -> dict[str, list[float]]:
         """95% intervals of the EER, and of both rates at `threshold`, from resampling people."""
         rng, people = np.random.default_rng(0), self.scores.shape[1]
-        thresholds, level = np.unique(self.scores.ravel(), return_inverse=True)
+        thresholds, level = np.unique(self.scores[self.tried], return_inverse=True)
+        (probes, claimed), is_genuine = np.nonzero(self.tried), self.is_genuine[self.tried]
         drawn = []
         for counts in rng.multinomial(people, np.full(people, 1 / people), _RESAMPLES):
-            weights = counts[self.owners, None] * np.where(self.is_genuine, 1, counts)
-            if weights[self.is_genuine].any() and weights[~self.is_genuine].any():
-                curve = Curve.counted(thresholds, level, self.is_genuine.ravel(), weights.ravel())
+            weights = counts[self.owners][probes] * np.where(is_genuine, 1, counts[claimed])
+            if weights[is_genuine].any() and weights[~is_genuine].any():
+                curve = Curve.counted(thresholds, level, is_genuine, weights)
                 drawn.append([curve.equal_error()[0], *curve.rates_at(threshold)])
         bounds = np.quantile(drawn, [0.025, 0.975], axis=0).T.tolist()
         return dict(zip(("eer", "fmr", "fnmr"), bounds, strict=True))

@@ -3,6 +3,7 @@
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import numpy as np
 from echoform.capture import Capture
 from echoform.errors import EchoformError, MismatchError
 from echoform.face.gate import Frames, gate
+from echoform.face.metrics import count_pairs
 from echoform.formats import open_chosen
 from echoform.learn.takes import INFO_NAME, Take, blaming, find_takes
 from echoform.options import ReadOptions
@@ -36,6 +38,13 @@ class Person:
 
     def count(self, label: str) -> int:
         return len(self.takes.get(label, ()))
+
+    def seats(self, label: str) -> list[str | None]:
+        return [take.info.seat or None for take in self.takes.get(label, ())]
+
+    def sat_in(self, seat: str | None, label: str) -> bool:
+        """Whether a take with this label is from `seat`. An unnamed seat could be any."""
+        return any(None in (seat, own) or seat == own for own in self.seats(label))
 
     @property
     def virtual_antennas(self) -> np.ndarray | None:
@@ -77,6 +86,16 @@ def read_capture(path: Path, options: ReadOptions) -> Capture:
     return open_chosen(path, options, {}).read()
 
 
+def subject_of(path: Path) -> str | None:
+    """Who was recorded, if `path` is a take's folder or its capture."""
+    for folder in (path, path.parent):
+        with suppress(EchoformError, OSError):  # the folder may be no take at all
+            take = Take.open(folder)
+            if take.info.subject and path in (folder, take.capture_path):
+                return take.info.subject
+    return None
+
+
 def find_people(data: Path, options: ReadOptions = _AS_RECORDED) -> list[Person]:
     """Everyone in the folder of takes `data`, in the order of their names."""
     found: dict[str, dict[str, list[Take]]] = defaultdict(dict)
@@ -103,6 +122,26 @@ def takes_of(people: Sequence[Person], label: str) -> tuple[np.ndarray, Iterator
     return np.array([at for at, _ in listed], int), (people[at].read(label, i) for at, i in listed)
 
 
+def seats_of(people: Sequence[Person], label: str) -> list[str | None]:
+    return [seat for person in people for seat in person.seats(label)]
+
+
+def same_seat(
+    seats: Sequence[str | None], people: Sequence[Person], label: str = ENROLMENT
+) -> np.ndarray:
+    """[take, person]: whom to try takes from `seats` against.
+
+    In another seat, the distance or the angle would give an impostor away.
+    """
+    rows = {seat: [person.sat_in(seat, label) for person in people] for seat in set(seats)}
+    return np.array([rows[seat] for seat in seats], bool).reshape(len(seats), len(people))
+
+
+def pairs_among(people: Sequence[Person]) -> int:
+    """Those of whom one has a probe from the seat in which the other enrolled."""
+    return count_pairs(same_seat(seats_of(people, PROBE), people), takes_of(people, PROBE)[0])
+
+
 def distinct_enrolments(people: Sequence[Person]) -> dict[str, str]:
     """The fingerprint of each one's enrolment, by name, if no two are the same."""
     names: dict[str, str] = {}
@@ -123,6 +162,9 @@ def require_return_visits(people: Sequence[Person]) -> None:
                 f'Each person needs one take with label = "{ENROLMENT}" in its {INFO_NAME}, and '
                 "at least one from another visit.",
             )
+        if not person.sat_in(seat := person.seats(ENROLMENT)[0], PROBE):
+            cause = f"{person.name} has no probe from the seat in which they enrolled, {seat}"
+            raise EchoformError(cause, f"Record one there, or correct `seat` in {INFO_NAME}.")
         visit = person.takes[ENROLMENT][0].info.visit
         for probe in person.takes[PROBE]:
             if visit is not None and probe.info.visit == visit:

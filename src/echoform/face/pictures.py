@@ -19,17 +19,19 @@ _TICKS = np.array([0.01, 0.1, 1, 5, 20, 50, 80]) / 100
 
 def draw_det(axes: Axes, curves: Mapping[str, Trials]) -> None:
     """On normal-deviate axes, and only as far as the trials can show."""
-    least_fmr = min(max(supported_rate(trials.people) for trials in curves.values()), 0.5)
+    floors = {name: min(supported_rate(trials.pairs), 0.5) for name, trials in curves.items()}
     least_fnmr = 0.5 / max(len(trials.genuine) for trials in curves.values())
     for name, trials in curves.items():
         curve = trials.curve
         fmr, fnmr = curve.fmr.clip(1e-9, 0.999), curve.fnmr.clip(least_fnmr, 0.999)
+        shown = slice(np.count_nonzero(fmr >= floors[name]))
+        fmr, fnmr = np.r_[fmr[shown], floors[name]], np.r_[fnmr[shown], fnmr[shown][-1]]
         axes.plot(ndtri(fmr), ndtri(fnmr), label=name)
     axes.axline((0, 0), slope=1, color="0.6", linestyle=":", label="equal errors")
     labels = [f"{100 * tick:g}%" for tick in _TICKS]
     axes.set_xticks(ndtri(_TICKS), labels)
     axes.set_yticks(ndtri(_TICKS), labels)
-    axes.set(xlim=ndtri([least_fmr, 0.9]), ylim=(ndtri(least_fnmr) - 0.1, ndtri(0.95)))
+    axes.set(xlim=ndtri([min(floors.values()), 0.9]), ylim=(ndtri(least_fnmr) - 0.1, ndtri(0.95)))
     axes.set(xlabel="False-match rate", ylabel="False non-match rate")
     axes.grid(color="0.9")
     axes.legend(fontsize="small", loc="upper right")

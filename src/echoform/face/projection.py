@@ -10,9 +10,9 @@ from scipy.linalg import eigh
 from echoform.capture import SPEED_OF_LIGHT
 from echoform.face.gate import Frames, resampling, spread, unit
 
-_BEAMS, _FEATURES = 24, 20  # further features hold more of the elements' drift than of the face
+_BEAMS, _FEATURES = 24, 24  # further features hold more of the elements' drift than of the face
 _FRAMES_LEARNT_FROM = 8  # of each take
-_NOISE_SHARE = 5e-3  # weaker components are not raised to full strength
+_NOISE_SHARE = 1.5e-2  # weaker components are not raised to full strength
 _BEARINGS = (0.0, -0.018, 0.018)  # rad: 6 mm to either side at 33 cm
 _RANGES = (0.0, -5e-3, 5e-3, -10e-3, 10e-3)  # m
 

@@ -13,7 +13,8 @@ import numpy as np
 from echoform.capture import Capture
 from echoform.errors import EchoformError, FormatError
 from echoform.face.calibration import DEFAULT_FMR, Calibration, calibrate
-from echoform.face.gate import Frames, gate, spread
+from echoform.face.copies import CopyFinder, count_distinct
+from echoform.face.gate import Frames, gate
 from echoform.face.matcher import MOST_PROBE_FRAMES, Matcher
 from echoform.face.people import (
     ENROLMENT,
@@ -27,10 +28,9 @@ from echoform.files import writing
 from echoform.formats.source import join_parts, split_parts
 from echoform.learn.model_file import Card, ModelFile
 
-VERSION = 1  # of the arrays and settings in a template or a calibration
+VERSION = 2  # of the arrays and settings in a template or a calibration
 _NAME = re.compile(r"\w([\w .'@+-]{0,58}[\w.])?")
 _SUFFIX = ".template"
-_COPY = 0.999  # squared correlation; two recordings differ by their noise at least
 _MOST_COMPARED = 400  # frames of an enrolment
 
 
@@ -42,16 +42,10 @@ class Decision:
     reason: str
 
 
-def _repeats(frames: np.ndarray, others: np.ndarray) -> np.ndarray:
-    return np.abs(frames @ others.conj().T) ** 2 > _COPY
-
-
 def _distinct(capture: Capture, least_frames: int, compared: int = _MOST_COMPARED) -> Frames:
     """The gated frames, if enough of them are not repeats."""
     frames = gate(capture, least_frames)
-    excerpt = frames.excerpt[spread(len(frames), compared)]
-    distinct = int((~np.tril(_repeats(excerpt, excerpt), -1).any(1)).sum())
-    if distinct < least_frames:
+    if (distinct := count_distinct(frames, compared)) < least_frames:
         cause = f"only {distinct} of its frames differ, and at least {least_frames} have to"
         raise EchoformError(cause, "Record again, and move your head as you do.")
     return frames
@@ -61,12 +55,13 @@ class Verifier:
     """One person's template, loaded."""
 
     def __init__(
-        self, name: str, template: Frames, calibration: Calibration, replaced: Sequence[str] = ()
+        self, name: str, template: Frames, calibration: Calibration, marks: Sequence[str] = ()
     ):
         template.require_like(calibration.radio, calibration.simulated, "the calibration")
         self.name, self.calibration, self._template = name, calibration, template
         self._enrolled = calibration.matcher.enrolment(template)
-        self.is_among_calibration = calibration.knows(name, [template.fingerprint, *replaced])
+        self._copies = CopyFinder(template)
+        self.is_among_calibration = calibration.knows([name, template.fingerprint, *marks])
 
     def verify(self, capture: Capture) -> Decision:
         """Raises an `EchoformError` for a capture that cannot be judged."""
@@ -75,9 +70,10 @@ class Verifier:
         least = max(LEAST_PROBE_FRAMES, min(calibration.probe_frames * 3 // 4, 30))
         frames = _distinct(capture, least, MOST_PROBE_FRAMES)  # the frames that are scored
         frames.require_like(calibration.radio, calibration.simulated, "the calibration")
+        frames.require_like(self._template.radio, self._template.simulated, "the template")
         score = float(matcher.compare([matcher.probe(frames)], [self._enrolled])[0, 0])
         threshold = calibration.threshold
-        if _repeats(frames.excerpt, self._template.excerpt).any():
+        if self._copies.is_copied_in(frames, MOST_PROBE_FRAMES):
             return Decision(False, score, threshold, "it holds a copy of an enrolment frame")
         if score >= threshold:
             return Decision(True, score, threshold, "the score reaches the threshold")
@@ -95,7 +91,10 @@ class Store:
     def names(self) -> list[str]:
         return sorted(path.stem for path in self.folder.glob(f"[!.]*{_SUFFIX}"))
 
-    def enrol(self, name: str, capture: Capture, force: bool = False) -> Frames:
+    def enrol(
+        self, name: str, capture: Capture, force: bool = False, subject: str | None = None
+    ) -> Frames:
+        """`subject` is the person's name in a folder of takes, if they have another there."""
         path = self._path(name)
         if path.exists() and not force:
             remedy = "Add --force to replace the template."
@@ -105,8 +104,8 @@ class Store:
             frames.require_like(calibration.radio, calibration.simulated, "the store's calibration")
         arrays = {"taps": frames.taps, "excerpt": frames.excerpt}
         # The calibration may have learnt from an enrolment that this one replaces.
-        replaced = sorted(set(self._fingerprints(name)) - {frames.fingerprint})
-        settings = {"fingerprint": frames.fingerprint, "replaced": replaced}
+        marks = {*self._marks(name), subject or name} - {frames.fingerprint}
+        settings = {"fingerprint": frames.fingerprint, "marks": sorted(marks)}
         self._write(path, "template", frames, settings, arrays, force)
         return frames
 
@@ -129,19 +128,21 @@ class Store:
             remedy = "Add --force to replace the calibration."
             raise EchoformError("it is calibrated already", remedy, self.folder)
         require_return_visits(people)
-        names = set(map(folded, self.names()))
-        enrolled = {self.template(name).fingerprint for name in self.names()}
-        enrolled.update(*map(self._fingerprints, self.names()))
+        enrolled = {
+            folded(mark)
+            for name in self.names()
+            for mark in (name, self.template(name).fingerprint, *self._marks(name))
+        }
         if enrolled:
             people = [
                 person
                 for person in people
-                if folded(person.name) not in names
+                if folded(person.name) not in enrolled
                 and person.read(ENROLMENT).fingerprint not in enrolled
             ]
         made = calibrate(people, fmr)
-        settings = {key: vars(made)[key] for key in ("threshold", "fmr", "fnmr", "probe_frames")}
-        settings["people"], arrays = made.people, made.matcher.arrays()
+        kept = "threshold", "fmr", "fnmr", "probe_frames", "people", "lookalike"
+        settings, arrays = {key: vars(made)[key] for key in kept}, made.matcher.arrays()
         self._write(self.calibration_path, "calibration", made, settings, arrays, force)
         return made
 
@@ -150,7 +151,8 @@ class Store:
             return None
         remedy = "Calibrate again, with --force."
         with _reading(self.calibration_path, "calibration", remedy) as (card, arrays):
-            matcher = Matcher.from_arrays(arrays)
+            has_cohort = card.settings.pop("version") > 1
+            matcher = Matcher.from_arrays(arrays, len(card.settings["people"]) * has_cohort)
             return Calibration(matcher, radio=card.radio, simulated=card.simulated, **card.settings)
 
     def verifier(self, name: str) -> Verifier:
@@ -159,21 +161,23 @@ class Store:
             remedy = "Run `echoform face calibrate` on recordings of other people."
             raise EchoformError("it has no calibration, so nobody is accepted", remedy, self.folder)
         try:
-            return Verifier(self._path(name).stem, template, calibration, self._fingerprints(name))
+            return Verifier(self._path(name).stem, template, calibration, self._marks(name))
         except EchoformError as error:
             error.path = self._path(name)
             raise
 
     def forget(self, name: str) -> list[Path]:
         """Delete the template, and the calibration too if it learnt from this person."""
-        path, fingerprints = self._path(name), self._fingerprints(name)
+        path = self._path(name)
         doomed = [path]
-        is_damaged = path.exists() and not fingerprints  # so they may be among its people
         try:
             calibration = self.calibration()
-            if calibration and (is_damaged or calibration.knows(path.stem, fingerprints)):
+            if calibration and (
+                calibration.knows([path.stem, *self._marks(name)])
+                or (path.exists() and calibration.recognises(self.template(name)))
+            ):
                 doomed.append(self.calibration_path)
-        except FormatError:  # nobody can tell whom it learnt from
+        except FormatError:  # nobody can tell whether it learnt from them
             doomed += [self.calibration_path] * path.exists()
         # A write that was killed leaves its draft behind.
         doomed += [
@@ -189,11 +193,12 @@ class Store:
             file.unlink()
         return doomed
 
-    def _fingerprints(self, name: str) -> list[str]:
-        """Of the person's enrolment and those it replaced; none if there is no whole template."""
+    def _marks(self, name: str) -> list[str]:
+        """The person's other names, and the fingerprints of their enrolments, past and present."""
         path = self._path(name)
         with suppress(FormatError, FileNotFoundError), _reading(path, "template", "") as (card, _):
-            return [card.settings["fingerprint"], *card.settings.get("replaced", ())]
+            marks = card.settings.get("marks" if card.settings["version"] > 1 else "replaced", ())
+            return [str(mark) for mark in (card.settings["fingerprint"], *marks)]
         return []
 
     def _path(self, name: str) -> Path:
@@ -245,8 +250,8 @@ class Store:
 def _reading(path: Path, kind: str, remedy: str) -> Iterator[tuple[Card, dict[str, np.ndarray]]]:
     try:
         file = ModelFile.read(path, "face")
-        version = file.card.settings.pop("version")
-        if file.card.arch != kind or version != VERSION:
+        version = file.card.settings["version"]
+        if file.card.arch != kind or version not in range(1, VERSION + 1):
             raise FormatError(f"it is a {file.card.arch} of version {version}")
         if not all(np.isfinite(array).all() for array in file.arrays.values()):
             raise ValueError

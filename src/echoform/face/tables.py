@@ -17,14 +17,14 @@ _TITLES = {
 
 
 def _rates(trials: Trials, threshold: float) -> dict[str, Any]:
-    """No false-match rate is lower than the number of people supports."""
-    floor, intervals = supported_rate(trials.people), trials.intervals(threshold)
+    """No false-match rate, and so no EER, is lower than the pairs of people support."""
+    floor, intervals = supported_rate(trials.pairs), trials.intervals(threshold)
     (eer, eer_threshold), (fmr, fnmr) = trials.curve.equal_error(), trials.curve.rates_at(threshold)
     if fnmr == 0:  # resampling cannot find errors that never happened
         intervals["fnmr"][1] = min(3 / trials.people, 1.0)
     return {
-        "eer": eer,
-        "eer_interval": intervals["eer"],
+        "eer": max(eer, floor),
+        "eer_interval": [max(bound, floor) for bound in intervals["eer"]],
         "eer_threshold": eer_threshold,
         "fmr": max(fmr, floor),
         "fmr_interval": [max(bound, floor) for bound in intervals["fmr"]],
@@ -32,6 +32,7 @@ def _rates(trials: Trials, threshold: float) -> dict[str, Any]:
         "fnmr": fnmr,
         "fnmr_interval": intervals["fnmr"],
         "people": trials.people,
+        "pairs": trials.pairs,
         "genuine_trials": len(trials.genuine),
         "impostor_trials": len(trials.impostor),
     }
@@ -47,6 +48,7 @@ def as_json(evaluation: Evaluation) -> dict[str, Any]:
         "target_fmr": evaluation.fmr,
         "calibration_people": evaluation.calibration_people,
         "conditions": {k: _rates(v, threshold) for k, v in evaluation.conditions.items()},
+        "seats": {k: _rates(v, threshold) for k, v in evaluation.seats.items()},
         "attacks": {
             label: {"attempts": len(scores), "accepted": int((scores >= threshold).sum())}
             for label, scores in evaluation.attacks.items()
@@ -74,11 +76,13 @@ def as_table(result: dict[str, Any]) -> Table:
         value, low, high = (percent(x, floor) for x in (rates[key], *rates[f"{key}_interval"]))
         return value if low == high == value else f"{value} ({low.rstrip('%')}-{high})"
 
+    rows = [
+        (_TITLES[PROBE], result),
+        *((f"- {seat}", rates) for seat, rates in result["seats"].items()),
+        *((_TITLES.get(label, label), rates) for label, rates in result["conditions"].items()),
+    ]
     return Table(
-        [
-            [_TITLES.get(label, label), *(cell(rates, key) for key in ("eer", "fmr", "fnmr"))]
-            for label, rates in {PROBE: result, **result["conditions"]}.items()
-        ],
+        [[title, *(cell(rates, key) for key in ("eer", "fmr", "fnmr"))] for title, rates in rows],
         ["", "EER", "False matches", "False non-matches"],
     )
 
@@ -90,8 +94,9 @@ def notes(result: dict[str, Any]) -> list[str]:
         f"The probes' EER is reached at a threshold of {result['eer_threshold']:.4g}. The other "
         f"rates are at {result['threshold']:.4g}, set {where} for {percent(result['target_fmr'])} "
         "false matches. A score equal to the threshold is accepted.",
-        f"Brackets hold 95% intervals from resampling people. {result['people']:,} people cannot "
-        f"show a false-match rate below {percent(result['lowest_supported_fmr'])}.",
+        f"Brackets hold 95% intervals from resampling people. {result['pairs']:,} pairs of people "
+        f"cannot show a false-match rate below {percent(result['lowest_supported_fmr'])}.",
+        *["A take is tried only against people who enrolled in its seat."] * bool(result["seats"]),
         *(
             f"{_TITLES[label]} was accepted in {count['accepted']} of {count['attempts']} attacks."
             for label, count in result["attacks"].items()

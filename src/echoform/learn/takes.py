@@ -43,6 +43,7 @@ class TakeInfo(BaseModel):
     room: Name | None = None
     event: Name | None = None  # shared by takes that show the same motion of the same people
     visit: Name | None = None
+    seat: Name | None = None  # a name for the distance and angle at which a face was recorded
     label: Name | None = None
     notes: str | None = None
     empty: bool = False  # a recording of the empty room
