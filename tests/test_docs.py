@@ -1,4 +1,4 @@
-"""The Python snippets of the pose pages run as they stand."""
+"""The Python snippets of these pages run as they stand."""
 
 import re
 from pathlib import Path
@@ -8,7 +8,7 @@ import pytest
 DOCS = Path(__file__).parents[1] / "docs"
 
 
-@pytest.mark.parametrize(("page", "result"), [("pose.md", "people"), ("datasets.md", "coco")])
+@pytest.mark.parametrize(("page", "result"), [("pose.md", "people"), ("datasets.md", "coco"), ("hands.md", "labels")])
 def test_snippets_run(page, result):
     names = {}
     for snippet in re.findall(r"```python\n(.*?)```", (DOCS / page).read_text("utf-8"), re.S):
