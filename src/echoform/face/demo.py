@@ -5,8 +5,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
+
 from echoform.face import pictures, tables
 from echoform.face.evaluate import evaluate, split_people
+from echoform.face.metrics import Trials
 from echoform.face.people import ENROLMENT, PLATE, PROBE, REPLICA, find_people
 from echoform.face.simulate import Scenario, simulate
 from echoform.face.store import Decision, Store
@@ -32,15 +35,24 @@ class Demo:
         return Table(rows, ["Who tries", "Score", "Decision"])
 
 
+def _typical(trials: Trials) -> int:
+    """The person whose own probes have the median score."""
+    totals = np.where(trials.is_genuine, trials.scores, 0).sum(0)
+    return int(np.argsort(totals)[len(totals) // 2])
+
+
 def demo(out: Path, seed: int = 1, force: bool = False) -> Demo:
     """Leave a report in the folder `out`. The store and the takes are temporary."""
     refuse_existing(out / REPORT_NAME, force)
-    scenario, owner = Scenario(seed, distance=0.3, degrees=0, visits=2, bursts="none"), _OTHERS
+    scenario = Scenario(seed, distance=0.3, degrees=0, visits=2, bursts="none")
     with TemporaryDirectory() as folder:
         data, store = Path(folder, "takes"), Store(Path(folder, "store"))
-        list(simulate(scenario, data, 2 * owner))
+        list(simulate(scenario, data, 2 * _OTHERS))
         people = find_people(data)
-        store.calibrate(split_people(people)[0], _FMR)
+        evaluation, (others, tested) = evaluate(people, fmr=_FMR), split_people(people)
+        owner = len(others) + _typical(evaluation.trials)
+        strangers = [person for person in tested if person is not people[owner]][:_STRANGERS]
+        store.calibrate(others, _FMR)
         enrolment = people[owner].takes[ENROLMENT][0].read()
         store.enrol("owner", enrolment)
         captures = {
@@ -49,8 +61,8 @@ def demo(out: Path, seed: int = 1, force: bool = False) -> Demo:
                 for take in people[owner].takes[PROBE]
             },
             **{
-                f"Stranger {index}": people[owner + index].takes[PROBE][0].read()
-                for index in range(1, _STRANGERS + 1)
+                f"Stranger {index}": person.takes[PROBE][0].read()
+                for index, person in enumerate(strangers, 1)
             },
             "A copy of the enrolment": enrolment,
             "A flat plate": scenario.probe(owner, 2, PLATE),
@@ -58,12 +70,11 @@ def demo(out: Path, seed: int = 1, force: bool = False) -> Demo:
         }
         verifier = store.verifier("owner")
         attempts = {who: verifier.verify(capture) for who, capture in captures.items()}
-        evaluation = evaluate(people, fmr=_FMR)
     shown = Demo(attempts, tables.as_json(evaluation))
     story = (
-        f"A radio with 32 x 32 antennas is 30 cm from the nose. {owner} other people set the "
+        f"A radio with 32 x 32 antennas is 30 cm from the nose. {_OTHERS} other people set the "
         f"threshold to {verifier.calibration.threshold:.2f}, for {_FMR:.0%} false matches. "
-        "The owner enrols by drawing a spiral "
+        "The owner is the test person with the median score. They enrol by drawing a spiral "
         "with the nose for 10 s, and each try is one circle of 2 s. A copy of the enrolment is "
         "rejected whatever it scores. The verifier sees shape, not material."
     )
