@@ -31,7 +31,7 @@ def simulate(
     force: bool = False,
     json: bool = False,
 ) -> None:
-    """Add simulated people to a data set. Each takes about 16 MB.
+    """Add simulated people to a data set. Each takes about 18 MB.
 
     Parameters
     ----------
