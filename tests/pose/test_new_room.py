@@ -13,9 +13,11 @@ from echoform.errors import MismatchError
 from echoform.learn.budget import Budget
 from echoform.learn.takes import Take
 from echoform.pose import PoseModel, Scenario, experiments
+from echoform.pose.installation import Installation
 from echoform.pose.layout import Layout
 from echoform.pose.model import BUNDLED
 from echoform.pose.train import train
+from echoform.pose.training_set import Survey
 from echoform.sim.wifi_radio import Impairments, WifiRig
 
 torch.set_num_threads(1)
@@ -40,6 +42,15 @@ def test_a_layout_unlike_the_known_ones_is_refused(short_takes):
         replace(layout, camera=layout.camera + 0.5).require_like(known)
     with pytest.raises(MismatchError, match="antennas' order"):
         replace(layout, rx=layout.rx[::-1]).require_like(known)
+
+
+def test_mirrored_components_are_those_of_the_reversed_antennas(short_takes):
+    installation = Installation.fit(Survey.of(short_takes, 0), portable=True)
+    basis, (matrix, _) = installation.shared.basis, installation.mirror()
+    channel = np.random.default_rng(0).normal(size=(30, 3, 3))
+    expected = channel[:, ::-1, ::-1].ravel() @ basis
+    error = channel.ravel() @ basis @ matrix - expected
+    assert np.linalg.norm(error) < 0.02 * np.linalg.norm(expected)
 
 
 def test_fine_tuning_starts_from_what_the_model_knew(short_takes, tmp_path):

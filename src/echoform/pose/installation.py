@@ -24,6 +24,7 @@ class Installation:
     corrections: np.ndarray | None = None  # complex [room, subcarrier, rx, tx], if portable
     places: np.ndarray | None = None  # [room, number]: each `Layout.vector`
     known_places: np.ndarray | None = None  # those of the rooms that it was first trained in
+    mirrored_places: np.ndarray | None = None  # if training also shows each room in a mirror
 
     @classmethod
     def fit(cls, survey: Survey, portable: bool = False) -> "Installation":
@@ -33,9 +34,12 @@ class Installation:
         layouts = [Layout.of(takes, radio) for takes in survey.rooms.values()]
         corrections = _corrections(layouts, references, radio)
         corrected = [(replace(c, csi=c.csi * corrections[room]), room) for c, room in samples]
-        shared = FrontEnd.fit(references * corrections, corrected, radio.rate)
+        corrected += [(replace(c, csi=_mirrored(c.csi)), len(layouts) + n) for c, n in corrected]
+        statics = references * corrections
+        shared = FrontEnd.fit(np.r_[statics, _mirrored(statics)], corrected, radio.rate)
         places = np.array([layout.vector() for layout in layouts])
-        return cls(replace(shared, references=references), corrections, places, places)
+        mirrored = np.array([layout.mirrored().vector() for layout in layouts])
+        return cls(replace(shared, references=references), corrections, places, places, mirrored)
 
     @classmethod
     def of(
@@ -75,6 +79,14 @@ class Installation:
             return np.zeros((len(self.shared.references), 0), np.float32)
         return self.places - self.known_places.mean(0)
 
+    def mirror(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """The complex matrix that mirrors components, and `layouts` in the mirror."""
+        if self.mirrored_places is None or self.known_places is None:
+            return None
+        basis, shape = self.shared.basis, self.shared.references.shape[1:]
+        flipped = _mirrored(basis.T.reshape(-1, *shape)).reshape(len(basis.T), -1).T
+        return np.linalg.pinv(basis) @ flipped, self.mirrored_places - self.known_places.mean(0)
+
     def _in_room(self, room: int) -> FrontEnd:
         basis = self.shared.basis
         if self.corrections is not None:
@@ -102,6 +114,10 @@ class Installation:
 def front_end_arrays(front_end: FrontEnd) -> dict[str, np.ndarray]:
     names = "references", "basis", "filters"
     return {f"front_end/{name}": _real(getattr(front_end, name)) for name in names}
+
+
+def _mirrored(channels: np.ndarray) -> np.ndarray:
+    return channels[..., ::-1, ::-1]
 
 
 def _real(values: np.ndarray) -> np.ndarray:

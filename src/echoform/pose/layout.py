@@ -52,6 +52,12 @@ class Layout:
         forward = camera.forward @ axes / np.linalg.norm(camera.forward)
         return cls(rx, tx, position, forward, np.radians(camera.field_of_view_degrees))
 
+    def mirrored(self) -> "Layout":
+        """Left for right, with the antennas in reverse order."""
+        points = self.rx[::-1], self.tx[::-1], self.camera, self.forward
+        rx, tx, camera, forward = (each * [-1, 1, 1] for each in points)
+        return Layout(rx, tx, camera, forward, self.field_of_view)
+
     def measures(self) -> dict[str, tuple[np.ndarray, float]]:
         """Each with how far it may lie from the nearest that a model was trained on."""
         arrays = np.r_[self.rx, self.tx - self.tx.mean(0)]

@@ -15,6 +15,7 @@ from echoform.pose.training_set import Example, TrainingSet
 
 _DRIFT = np.array([0.035, 0.052])  # an antenna's gain and phase between takes: 0.3 dB, 3 degrees
 _SUMMED = 0.35  # the share of runs that add up takes of one person each
+_OTHER_SIDE = [0, *(n + 1 if n % 2 else n - 1 for n in range(1, 17))]  # of each keypoint
 
 
 class _Source(NamedTuple):
@@ -33,6 +34,20 @@ def _targets(example: Example, size: tuple[int, int]) -> tuple[np.ndarray, np.nd
     return padded(people.frame, rows, len(label_of)), label_of >= 0
 
 
+def _mirrored_targets(targets: np.ndarray, width: int) -> np.ndarray:
+    boxes = targets[..., [2, 1, 0, 3]]
+    keypoints = targets[..., 4:].reshape(*targets.shape[:2], -1, 3)[:, :, _OTHER_SIDE]
+    boxes[..., ::2] = (width - boxes[..., ::2]) * boxes.any(-1, keepdims=True)
+    keypoints[..., 0] = (width - keypoints[..., 0]) * (keypoints[..., 2] > 0)
+    return np.concatenate([boxes, keypoints.reshape(*targets.shape[:2], -1)], -1)
+
+
+def _turned(values: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """Interleaved complex components times a matrix."""
+    components = values.astype(np.float32).reshape(-1, values.shape[-1]).view(np.complex64)
+    return (components @ matrix).view(np.float32).reshape(values.shape).astype(values.dtype)
+
+
 class Runs:
     """Scattering is close to linear, so the sum of several people's takes is a take of them all."""
 
@@ -46,6 +61,7 @@ class Runs:
         self._odds = np.cumsum(lengths) / lengths.sum()
         self._most = max(take.targets.shape[1] for take in self._takes)
         self._drifts, self._layouts = installation.drift_directions(), installation.layouts
+        self._mirror, self._width = installation.mirror(), data.picture[0]
         self._alone: list[list[_Source]] = [[] for _ in self._drifts]
         for take in self._takes:
             if take.targets.shape[1] == 1 and take.targets.any():
@@ -71,6 +87,9 @@ class Runs:
             starts = [rng.integers(max(len(t.looks) - pieces * span, 0) + STREAMS) for t in chosen]
             gains = rng.normal(0, _DRIFT, (self._drifts.shape[1], 2)) @ [1, 1j]
             drift = (gains @ self._drifts[room]).astype(np.complex64).view(np.float32)
+            mirror = self._mirror if self._mirror and rng.random() < 0.5 else None
+            layout = (mirror[1] if mirror else self._layouts)[room]
+            drift = _turned(drift, mirror[0]) if mirror else drift
             for piece in range(pieces):
                 shape = 3 if most > 1 else 1, steps, *chosen[0].looks.shape[1:]
                 looks, labelled = np.zeros(shape, np.float16), np.ones(steps, bool)
@@ -83,4 +102,7 @@ class Runs:
                     labelled[:count] &= take.labelled[now]
                     labelled[count:] = False
                 targets[~labelled] = 0
-                yield looks, drift, self._layouts[room], targets, labelled, np.array(piece > 0)
+                if mirror:
+                    looks = _turned(looks, mirror[0])
+                    targets = _mirrored_targets(targets, self._width)
+                yield looks, drift, layout, targets, labelled, np.array(piece > 0)
