@@ -27,7 +27,7 @@ class Rcnn(nn.Module):
     def __init__(self, size: Size):
         super().__init__()
         self.size, self.canvas = size, size.detector.canvas
-        self.translator = size.translator and Translator(size.translator, self.canvas)
+        self.translator = Translator(size.translator, self.canvas) if size.translator else None
         self.detector = Detector(size.detector)
 
     def _images(self, inputs: Tensor) -> Tensor:
