@@ -8,7 +8,9 @@ import pytest
 DOCS = Path(__file__).parents[1] / "docs"
 
 
-@pytest.mark.parametrize(("page", "result"), [("pose.md", "people"), ("datasets.md", "coco"), ("hands.md", "labels")])
+@pytest.mark.parametrize(
+    ("page", "result"), [("pose.md", "people"), ("datasets.md", "coco"), ("hands.md", "labels")]
+)
 def test_snippets_run(page, result):
     names = {}
     for snippet in re.findall(r"```python\n(.*?)```", (DOCS / page).read_text("utf-8"), re.S):
