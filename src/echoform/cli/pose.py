@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from cyclopts import App, Parameter, validators
 
 from echoform.cli.arguments import ALL_PACKETS, DEFAULT_READING, Choosing, Positive, Reading
-from echoform.cli.extras import require_training
+from echoform.cli.extras import require_camera, require_training
 from echoform.errors import EchoformError
 
 if TYPE_CHECKING:
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from echoform.pose.model import PoseModel
 
 app = App(name="pose", help="Dense body pose from WiFi.")
+app.command("echoform.cli.pose_label:label", name="label", help="Label a take from its video.")
 app.command("echoform.cli.pose_training:train", name="train", help="Train a model on takes.")
 app.command(
     "echoform.cli.pose_training:adapt", name="adapt", help="Move a portable model to a new room."
@@ -39,6 +40,7 @@ def simulate(
     like: Path | None = None,
     motion: Path | None = None,
     shard: str = "1/1",
+    video: bool = False,
     force: bool = False,
     json: bool = False,
     choice: Choosing = ALL_PACKETS,
@@ -66,6 +68,8 @@ def simulate(
         Perform this BVH file, or those in this folder, instead of the built-in motion.
     shard
         Make only this share of the takes, such as 2/4. All shards give what one command would.
+    video
+        Also render the camera's video, for `pose label`.
     force
         Replace takes of the same name.
     json
@@ -100,6 +104,11 @@ def simulate(
         output.warn(note)
     with output.progress() as progress:
         made = simulate(scenario, data, takes, force, (int(share[1]), int(share[2])))
+        if video:
+            require_camera("--video")
+            from echoform.pose.labelling.filming import film
+
+            made = map(film, made)
         folders = list(progress.track(made, takes / int(share[2]), description="Simulating"))
     if json:
         output.print_json({"data": data, "takes": folders, "simulated": True, "notes": notes})
