@@ -20,9 +20,9 @@ from echoform.pose.labelling.video import Video
 FIRST_SEED = 9000
 
 
-def traces(people, seed):
+def traces(people, seconds, seed):
     """Of the whole rig, of one link of it and of the video, and the true offset."""
-    capture, scene = Scenario(people=(people, people), seed=seed).take(0)
+    capture, scene = Scenario(people=(people, people), seconds=seconds, seed=seed).take(0)
     one_link = replace(capture, csi=capture.csi[..., :1, :1], valid=np.array(True))
     rng = np.random.default_rng(seed)
     with tempfile.TemporaryDirectory() as folder:
@@ -37,15 +37,16 @@ def found(radio, camera):
 
 
 def main(count):
-    for people, takes in ((1, count), (3, count // 2)):
-        made = [traces(people, FIRST_SEED + index) for index in range(takes)]
+    for people, seconds, takes in ((1, 30, count), (3, 30, count // 2), (1, 120, count // 3)):
+        made = [traces(people, seconds, FIRST_SEED + index) for index in range(takes)]
         for rig, name in enumerate(("3 x 3", "1 x 1")):
             answers = [(found(radio[rig], camera), true) for radio, camera, true in made]
             errors = [1000 * abs(answer - true) for answer, true in answers if answer is not None]
             wrong = [found(a[0][rig], b[1]) is not None for a, b in permutations(made, 2)]
             print(
-                f"{people} people, {name}: found {len(errors)} of {takes}, errors in ms "
-                f"{sorted(map(round, errors))}; accepted {sum(wrong)} of {len(wrong)} wrong videos",
+                f"{people} people, {seconds} s, {name}: found {len(errors)} of {takes}, "
+                f"errors in ms {sorted(map(round, errors))}; "
+                f"accepted {sum(wrong)} of {len(wrong)} wrong videos",
                 flush=True,
             )
 

@@ -55,7 +55,7 @@ def radio_motion(link: Link) -> Trace:
     channels -= channels.mean(0)
     # Bodies change the channel in a few directions, and noise in all.
     directions = np.linalg.eigh(channels.conj().T @ channels)[1]
-    count = min(_COMPONENTS, len(directions) // 8 + 1)
+    count = min(_COMPONENTS, len(directions) // 20 + 1)
     grid = resample(capture.time, channels @ directions[:, -count:], RATE)
     change = (abs(grid.values[_STRIDE:] - grid.values[:-_STRIDE]) ** 2).sum(1)
     covered = grid.covered[_STRIDE:] & grid.covered[:-_STRIDE]
@@ -153,6 +153,6 @@ def clock_offset(link: Link, video: Video, given: float | None = None) -> Offset
         return Offset(0.0, "recording", comparison, note)
     raise MismatchError(
         f"its clock offset from the capture cannot be found: {objection}",
-        "Check that the two belong together. Record 30 s or more with starts and stops, or give "
+        "Check that the two belong together. Record two minutes with starts and stops, or give "
         "--offset.",
     )
