@@ -24,5 +24,5 @@ def film_apart(scene: Scene, path: Path, start: float, rng: np.random.Generator)
     """
     frames = np.flatnonzero((scene.time >= start) & (rng.random(len(scene.time)) > 0.05))
     offset = scene.time[frames[0]] - rng.uniform(0, 0.05)
-    write_video(path, scene.time[frames] - offset, map(scene.picture, frames))
+    write_video(path, scene.time[frames] - offset, map(scene.picture, frames.tolist()))
     return float(offset)

@@ -79,7 +79,8 @@ def label(
         cause = f"with an offset of {clock.seconds:g} s, no frame to label lies within the capture"
         raise MismatchError(cause, "The offset is added to the video's times.", video.path)
 
-    images, annotations, samples, categories = [], [], {}, []
+    images: list[dict[str, Any]] = []
+    annotations, samples, categories = [], {}, []
     found, stride = _found(labellers, video, frames, least_score), 1
     for frame, people in zip(map(int, track(frames)), found, strict=True):
         if people is not None:

@@ -15,7 +15,7 @@ from echoform.files import writing
 
 CLOCK_TAG = "ECHOFORM_CLOCK_START"  # of `record --video`
 SUFFIXES = (".mkv", ".mp4", ".mov", ".avi", ".webm")
-_THUMBNAIL = {"width": 160, "height": 120, "format": "gray", "interpolation": "AREA"}
+_THUMBNAIL = 160, 120
 _NOISE = 4  # grey levels that a thumbnail's pixel may change by without anything moving
 _TICK = Fraction(1, 1000)
 _REMEDY = "Give the video as the camera wrote it."
@@ -67,7 +67,8 @@ class Video:
             tag = container.metadata.get(CLOCK_TAG)
             shrink = av.video.reformatter.VideoReformatter().reformat
             for frame in container.decode(video=0):
-                small = shrink(frame, **_THUMBNAIL).to_ndarray().astype(np.float32)
+                thumbnail = shrink(frame, *_THUMBNAIL, "gray", interpolation="AREA")
+                small = thumbnail.to_ndarray().astype(np.float32)
                 if before is None:
                     height, width, _ = _upright(frame).shape
                     size, stored = (width, height), (frame.width, frame.height)
