@@ -17,10 +17,9 @@ from echoform.cli import main
 from echoform.dsp.link import steady_link
 from echoform.errors import EchoformError, MismatchError
 from echoform.learn.budget import Budget
-from echoform.live.camera import CLOCK_TAG
 from echoform.pose import PoseModel, Scenario, coco
 from echoform.pose.examples import open_labels
-from echoform.pose.labelling import imports, models, video
+from echoform.pose.labelling import imports, models
 from echoform.pose.labelling.filming import film_apart
 from echoform.pose.labelling.offset import clock_offset
 from echoform.pose.labelling.selection import frames_to_label
@@ -114,7 +113,6 @@ def test_an_offset_is_never_guessed(apart, changed):
 
 def test_on_one_clock_only_the_cameras_delay_is_taken_out(apart):
     link, filmed, offset = apart
-    assert video.CLOCK_TAG == CLOCK_TAG
     late = replace(filmed, time=filmed.time + offset + 0.2, clock_start=link.capture.clock_start)
     assert clock_offset(link, late).seconds == pytest.approx(-0.2, abs=0.05)
     with pytest.raises(MismatchError, match="s off"):

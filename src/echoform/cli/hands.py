@@ -74,10 +74,9 @@ def simulate(
     """
     from echoform.cli import output
     from echoform.formats import open_chosen
-    from echoform.hands.recordings import capture_at
     from echoform.hands.scenes import Scenario
     from echoform.hands.simulate import simulate
-    from echoform.learn.takes import blaming
+    from echoform.learn.takes import blaming, capture_at
     from echoform.sim.fmcw_board import Board
 
     if not like and reading != DEFAULT_READING:
@@ -185,8 +184,7 @@ def predict(
     from echoform.cli import output
     from echoform.formats import open_chosen
     from echoform.hands import HandModel, reports
-    from echoform.hands.recordings import capture_at
-    from echoform.learn.takes import blaming
+    from echoform.learn.takes import blaming, capture_at
 
     out = list(dict.fromkeys(out or []))
     for path in out:

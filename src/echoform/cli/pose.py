@@ -200,12 +200,12 @@ def predict(
     """
     from echoform.cli import output
     from echoform.formats import open_chosen
-    from echoform.learn.takes import Take, blaming
+    from echoform.learn.takes import blaming, capture_at
     from echoform.pose import outputs
     from echoform.pose.evaluate import LEAST_WORKING_AP
 
     out = list(dict.fromkeys(out or []))
-    capture = Take.open(capture).capture_path if capture.is_dir() else capture
+    capture = capture_at(capture)
     for path in out:
         outputs.check_output(path, force)
     opened = _open(model)

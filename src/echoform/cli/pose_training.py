@@ -101,11 +101,12 @@ def train(
     """
     from echoform.cli import output
     from echoform.cli.pose import print_evaluation
-    from echoform.learn.budget import Budget, Status
+    from echoform.learn.budget import Budget
 
     budget = Budget(minutes, steps)
     recipe = _recipe(arch, size, without or [], teacher, batch, portable)
     require_training("training", "onnx", "torchvision")
+    from echoform.cli.training_progress import training_progress
     from echoform.learn.processes import processes
     from echoform.pose.archs import open_model
     from echoform.pose.evaluate import evaluate_takes
@@ -114,22 +115,7 @@ def train(
     if not processes().is_main_process:
         train(data, out, budget, split, seed, force, recipe=recipe, start=from_)
         return
-    with output.progress() as progress:
-        reading = progress.add_task("Reading", total=None)
-        training = progress.add_task("Training", total=1, start=False)
-
-        def on_take(takes: int) -> None:
-            progress.update(reading, total=takes, advance=1)
-
-        def on_step(status: Status) -> None:
-            if status.resumed_at == status.step - 1:
-                output.warn(f"Resumed at step {status.resumed_at:,}.")
-            if not progress.console.is_terminal and status.step % 500 == 0:
-                output.warn(f"Step {status.step:,}, {status.share:.0%}: loss {status.loss:.2f}")
-            progress.start_task(training)
-            title = f"Training, loss {status.loss:.2f}"
-            progress.update(training, completed=status.share, description=title)
-
+    with training_progress() as (on_take, on_step):
         trained = train(data, out, budget, split, seed, force, on_take, on_step, recipe, from_)
     status = trained.status
     facts = {"training_takes": len(trained.training), "steps": status.step}

@@ -14,7 +14,7 @@ from echoform.errors import EchoformError, MismatchError
 from echoform.face.gate import Frames, gate
 from echoform.face.metrics import count_pairs
 from echoform.formats import open_chosen
-from echoform.learn.takes import INFO_NAME, Take, blaming, find_takes
+from echoform.learn.takes import INFO_NAME, Take, blaming, capture_at, find_takes
 from echoform.options import ReadOptions
 
 # The labels in take.toml. A take without one is a probe.
@@ -82,8 +82,7 @@ def folded(name: str) -> str:
 
 def read_capture(path: Path, options: ReadOptions) -> Capture:
     """From a capture's own path, or from its take's folder."""
-    path = Take.open(path).capture_path if (path / INFO_NAME).exists() else path
-    return open_chosen(path, options, {}).read()
+    return open_chosen(capture_at(path), options, {}).read()
 
 
 def subject_of(path: Path) -> str | None:

@@ -20,6 +20,8 @@ from echoform.capture import (
 from echoform.errors import FormatError
 from echoform.formats.source import SlicedSource, join_parts
 
+# In a video, this tag equals the `clock_start` of the capture that it was recorded with.
+CLOCK_TAG = "ECHOFORM_CLOCK_START"
 VERSION = 1
 HEADER_NAME, UPDATES_NAME = "echoform", "echoform_updates"
 _KINDS: dict[str, tuple[Any, Any]] = {

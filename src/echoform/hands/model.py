@@ -13,7 +13,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from echoform.capture import Capture, FmcwCapture
-from echoform.errors import EchoformError, FormatError, MismatchError
+from echoform.errors import EchoformError, FormatError
 from echoform.hands.classes import NO_HAND, UNSURE
 from echoform.hands.decision import Answer, Decision
 from echoform.hands.finder import FEWEST_TO_TELL_STILL
@@ -164,13 +164,9 @@ class Stream:
     def push(self, capture: Capture) -> list[tuple[float, Answer, int]]:
         """For each frame: its time, the answer, and how many frames that used."""
         capture = self._model.require_radio(capture)
-        self.is_unvalidated |= self._model.card.simulated and not capture.simulated
-        if self.is_unvalidated and not self._allows_unvalidated:
-            raise MismatchError(
-                "it is a real capture and the model was trained only on simulation, so the "
-                "result would look right and mean nothing",
-                f"First {_TRAIN}, or add --unvalidated to run it anyway.",
-            )
+        self.is_unvalidated |= self._model.card.is_unvalidated_on(
+            capture.simulated, self._allows_unvalidated, f"First {_TRAIN}"
+        )
         return list(self._answers(capture))
 
     def _answers(self, capture: FmcwCapture) -> Iterator[tuple[float, Answer, int]]:

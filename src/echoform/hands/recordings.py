@@ -10,9 +10,9 @@ from pathlib import Path
 
 from echoform.capture import Capture
 from echoform.errors import EchoformError
-from echoform.formats import infineon, read
+from echoform.formats import read
 from echoform.hands.classes import NO_HAND, UNSURE, class_name
-from echoform.learn.takes import INFO_NAME, Take, TakeInfo, captures_in
+from echoform.learn.takes import INFO_NAME, Take, TakeInfo
 
 _LAYOUT = f'Use DATA/CLASS/RECORDING, or write label = "CLASS" in a {INFO_NAME} beside or above it.'
 _YEAR_2001 = 1e9  # s; a clock that reads less counts from power-on
@@ -35,20 +35,6 @@ class Recording:
             meta = json.loads((self.path.parent / "meta.json").read_bytes())
             return datetime.fromisoformat(meta["date_captured"]).timestamp()
         return None
-
-
-def _captures(take: Take) -> list[Path]:
-    if take.info.capture:
-        return [take.capture_path]
-    if (take.folder / "meta.json").is_file() and any(take.folder.glob(f"*/{infineon.SAMPLES}")):
-        return []  # an Infineon recording: its capture lies one folder down
-    return [take.folder] if (take.folder / infineon.SAMPLES).is_file() else captures_in(take.folder)
-
-
-def capture_at(path: Path) -> Path:
-    """The capture that a take's folder holds. Any other path is its own."""
-    found = _captures(Take.open(path)) if path.is_dir() else []
-    return Take.open(path).capture_path if len(found) > 1 else next(iter(found), path)
 
 
 def _names_a_class(name: str) -> bool:
@@ -80,7 +66,7 @@ def _walk(
     own = take.info.model_dump(exclude_unset=True, exclude={"capture"})
     if own.get("empty"):
         own.setdefault("label", None)
-    info, captures = above.model_copy(update=own), _captures(take)
+    info, captures = above.model_copy(update=own), take.captures()
     # The folder of one person or visit is not a class.
     is_group = _plain(folder.name) in {_plain(take.info.subject), _plain(take.info.visit)} - {""}
     below = names if is_top or is_group else (*names, folder.name)

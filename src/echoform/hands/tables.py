@@ -4,7 +4,7 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from echoform.hands.evaluate import Evaluation
-from echoform.view.report import Table, percent
+from echoform.view.report import Table, data_kind, percent
 
 if TYPE_CHECKING:
     from echoform.hands.folds import Folds
@@ -13,15 +13,11 @@ _WEIGHTED = {"f1": "Weighted F1", "precision": "Weighted precision", "recall": "
 _CONTROLS = {"commonest_class": "commonest class", "hand_gated_out": "hand gated out"}
 
 
-def _kind(takes: int, simulated: int) -> str:
-    return {0: "Real", takes: "Simulated"}.get(simulated, "Mixed real and simulated")
-
-
 def heading(evaluation: Evaluation) -> str:
     unseen = f"unseen people ({evaluation.people:,})"
     protocol = unseen if evaluation.split == "people" else "held-out takes"
     return (
-        f"{_kind(evaluation.takes, evaluation.simulated_takes)} data, {protocol}. "
+        f"{data_kind(evaluation.takes, evaluation.simulated_takes)} data, {protocol}. "
         f"Scenes: {evaluation.scenes:,}. Frames for each: {evaluation.frames}."
     )
 
@@ -61,7 +57,7 @@ def as_json(evaluation: Evaluation) -> dict[str, Any]:
 
 
 def folds_heading(folds: "Folds") -> str:
-    kind = _kind(folds.takes, folds.simulated_takes)
+    kind = data_kind(folds.takes, folds.simulated_takes)
     return f"{kind} data, {len(folds.scores)} stratified folds of {folds.takes:,} takes."
 
 

@@ -30,6 +30,16 @@ class Card(BaseModel):
     simulated: bool  # it was trained on no real take with people
     scores: dict[str, float | None]  # on the validation takes
 
+    def is_unvalidated_on(self, simulated: bool, allowed: bool, remedy: str) -> bool:
+        """A model that knows only simulations is refused on a real capture, unless `allowed`."""
+        if (is_unvalidated := self.simulated and not simulated) and not allowed:
+            raise MismatchError(
+                "it is a real capture and the model was trained only on simulation, so the "
+                "result would look right and mean nothing",
+                f"{remedy}, or add --unvalidated to run it anyway.",
+            )
+        return is_unvalidated
+
 
 @dataclass(frozen=True)
 class ModelFile:

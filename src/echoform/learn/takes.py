@@ -15,7 +15,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Val
 
 from echoform.capture import Capture
 from echoform.errors import EchoformError, FormatError, MismatchError
-from echoform.formats import OUTPUT_SUFFIXES, read
+from echoform.formats import OUTPUT_SUFFIXES, infineon, read
 from echoform.formats.detect import find_format
 from echoform.options import ReadOptions
 
@@ -104,12 +104,6 @@ def _is_capture(path: Path) -> bool:
     return True
 
 
-def captures_in(folder: Path) -> list[Path]:
-    """Its own files that are captures, or that are named like one and may be damaged."""
-    files = _other_files(folder)
-    return [path for path in files if path.suffix.lower() in OUTPUT_SUFFIXES or _is_capture(path)]
-
-
 @dataclass(frozen=True)
 class Take:
     folder: Path
@@ -148,8 +142,32 @@ class Take:
             )
         return found[0]
 
+    def captures(self) -> list[Path]:
+        """All that lie in this folder itself. A file that is named like one may be damaged."""
+        folder = self.folder
+        if self.info.capture:
+            return [self.capture_path]
+        if (folder / infineon.SAMPLES).is_file():
+            return [folder]
+        if (folder / "meta.json").is_file() and any(folder.glob(f"*/{infineon.SAMPLES}")):
+            return []  # an Infineon recording: its capture lies one folder down
+        files = _other_files(folder)
+        return [
+            file for file in files if file.suffix.lower() in OUTPUT_SUFFIXES or _is_capture(file)
+        ]
+
     def read(self) -> Capture:
         return read(self.capture_path)
+
+
+def capture_at(path: Path) -> Path:
+    """The capture that a take's folder holds. Any other path is its own."""
+    if not path.is_dir():
+        return path
+    take = Take.open(path)
+    if len(found := take.captures()) == 1:
+        return found[0]
+    return path if not found and any(path.rglob(infineon.SAMPLES)) else take.capture_path
 
 
 def find_takes(data: Path) -> list[Take]:

@@ -15,10 +15,10 @@ import av
 import numpy as np
 
 from echoform.errors import EchoformError
+from echoform.formats.stored import CLOCK_TAG
 from echoform.live.clock import SETTLING_SECONDS, HostClock
 from echoform.live.receiver import RETRY_SECONDS, SILENCE_SECONDS, Tell
 
-CLOCK_TAG = "ECHOFORM_CLOCK_START"  # equals the capture's, which shows that they belong together
 _TICK = Fraction(1, 1000)  # Matroska's
 _DRIVERS = {"darwin": "avfoundation", "win32": "dshow"}
 _CAMERA_OPTIONS = {"video_size": "640x480", "framerate": "30"}

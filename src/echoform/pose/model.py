@@ -137,13 +137,9 @@ class PoseModel:
                 "the antennas were moved or restarted, or something blocks the link throughout",
                 f"{TRAIN_FOR_THIS_ROOM}.",
             )
-        is_untested = self.card.simulated and not capture.simulated
-        if is_untested and not unvalidated:
-            raise MismatchError(
-                "it is a real capture and the model was trained only on simulation, so the "
-                "result would look right and mean nothing",
-                f"{TRAIN_FOR_THIS_ROOM}, or add --unvalidated to run it anyway.",
-            )
+        is_untested = self.card.is_unvalidated_on(
+            capture.simulated, unvalidated, TRAIN_FOR_THIS_ROOM
+        )
         people = self.detect(frames)
         return Prediction(
             people[(people.scores >= least_score) & ~strange[people.frame]],

@@ -27,7 +27,7 @@ _CYCLE = 20
 _EMPTY_TAKE = 9
 _VISITS: dict[int, Visit] = {4: "leave", 13: "arrive", 17: "leave"}
 _PACKETS_AT_ONCE = 125
-_FILES = r"capture\.h5|labels\.h5|take\.toml"
+_FILES = r"capture\.(h5|mkv)|labels\.h5|take\.toml"
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from typing import Any
 
 from echoform.pose.controls import TITLES
 from echoform.pose.evaluate import Evaluation
-from echoform.view.report import Table, percent
+from echoform.view.report import Table, data_kind, percent
 
 _ROWS = {
     "box_ap": "Box AP",
@@ -25,8 +25,7 @@ _ROWS = {
 
 
 def heading(evaluation: Evaluation) -> str:
-    kinds = {0: "Real", evaluation.takes: "Simulated"}
-    kind = kinds.get(evaluation.simulated_takes, "Mixed real and simulated")
+    kind = data_kind(evaluation.takes, evaluation.simulated_takes)
     protocol = "held-out takes" if evaluation.split == "takes" else "random frames"
     return f"{kind} data, {protocol}. Takes: {evaluation.takes:,}. Frames: {evaluation.frames:,}."
 

@@ -61,5 +61,9 @@ def figure_png(figure: "Figure", dpi: int = 110) -> bytes:
     return buffer.getvalue()
 
 
+def data_kind(takes: int, simulated: int) -> str:
+    return {0: "Real", takes: "Simulated"}.get(simulated, "Mixed real and simulated")
+
+
 def percent(score: float | None) -> str:
     return "-" if score is None else f"{score:.1%}"

@@ -72,7 +72,7 @@ def open_source(
 def _capture_in(path: Path) -> Path:
     if not path.is_dir():
         return path
-    from echoform.hands.recordings import capture_at  # slow to import
+    from echoform.learn.takes import capture_at  # slow to import
 
     return capture_at(path)
 

@@ -12,8 +12,8 @@ import numpy as np
 
 from echoform.errors import EchoformError, FormatError
 from echoform.files import writing
+from echoform.formats.stored import CLOCK_TAG
 
-CLOCK_TAG = "ECHOFORM_CLOCK_START"  # of `record --video`
 SUFFIXES = (".mkv", ".mp4", ".mov", ".avi", ".webm")
 _THUMBNAIL = 160, 120
 _NOISE = 4  # grey levels that a thumbnail's pixel may change by without anything moving
