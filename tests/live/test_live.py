@@ -176,7 +176,8 @@ def test_hand_shapes_equal_predict(tmp_path, run):
 def faces(tmp_path_factory):
     """A store in which "owner" is enrolled, and the probes of the owner and of a stranger."""
     folder = tmp_path_factory.mktemp("faces")
-    list(simulate(Scenario(seed=3, visits=1, bursts="none"), folder / "data", 10))
+    scenario = Scenario(seed=3, distance=0.3, degrees=0, visits=1, bursts="none")
+    list(simulate(scenario, folder / "data", 10))
     people, store = find_people(folder / "data"), Store(folder / "store")
     store.calibrate(people[:8], 0.2)
     store.enrol("owner", people[8].takes["enrolment"][0].read())
