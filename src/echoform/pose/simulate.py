@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from echoform.capture import WifiCapture
 from echoform.errors import EchoformError
@@ -68,8 +69,9 @@ class Scenario:
         count = fewest + (index - empty_so_far) % (most - fewest + 1)
         count = 0 if index % _CYCLE == _EMPTY_TAKE else count
         visit = _VISITS.get(index % _CYCLE, "stay")
-        actors = choreograph(self.rig.channel.room, count, self.seconds, rng, visit, self.clips)
-        return self.record(actors, rng), self.film(actors)
+        with threadpool_limits(1):  # the rounding of matrix products depends on the threads
+            actors = choreograph(self.rig.channel.room, count, self.seconds, rng, visit, self.clips)
+            return self.record(actors, rng), self.film(actors)
 
     def record(self, actors: list[Actor], rng: np.random.Generator) -> WifiCapture:
         times = self.rig.packet_times(self.seconds, rng)
