@@ -27,6 +27,21 @@ def refuse_deleting(folder: Path, own: str) -> None:
         raise EchoformError(cause, "Move that away, or choose another --seed.", folder)
 
 
+def check_simulated_folder(folder: Path, own: str, force: bool, unit: str) -> None:
+    """Before simulating some `unit`, such as takes, into `folder`. See `refuse_deleting`."""
+    if folder.exists() and not force:
+        remedy = f"Add {unit} with another --seed, or replace these with --force."
+        raise EchoformError("it exists already", remedy, folder)
+    refuse_existing(folder, force)
+    refuse_deleting(folder, own)
+
+
+def check_model_output(path: Path, force: bool) -> None:
+    if path.is_dir():
+        raise EchoformError("it is a folder", "Name the model's file.", path)
+    refuse_existing(path, force)
+
+
 def check_output(
     path: Path,
     force: bool,

@@ -6,7 +6,7 @@ from itertools import chain
 from pathlib import Path
 
 from echoform.errors import EchoformError
-from echoform.files import refuse_deleting, refuse_existing, writing
+from echoform.files import check_simulated_folder, writing
 from echoform.formats import hdf5
 from echoform.hands.examples import Example, ExampleSet
 from echoform.hands.inputs import Arch, FrontEnd
@@ -45,11 +45,7 @@ def simulate(scenario: Scenario, data: Path, scenes: int, force: bool = False) -
     people = _people(scenes)
     for person, _ in people:
         folder = data / scenario.subject(person)
-        if folder.exists() and not force:
-            remedy = "Add scenes with another --seed, or replace these with --force."
-            raise EchoformError("it exists already", remedy, folder)
-        refuse_existing(folder, force)
-        refuse_deleting(folder, _FILES)
+        check_simulated_folder(folder, _FILES, force, "scenes")
     return map_on_cores(lambda person: _write(scenario, *person, data, force), people)
 
 

@@ -12,7 +12,7 @@ from scipy.optimize import minimize_scalar
 from torch import nn
 
 from echoform.errors import EchoformError
-from echoform.files import refuse_existing, writing
+from echoform.files import check_model_output, writing
 from echoform.hands.architectures import Augmentation, build, take_over, to_onnx
 from echoform.hands.classes import NO_HAND
 from echoform.hands.decision import Decision, least_to_be_sure, probabilities_of
@@ -217,9 +217,7 @@ def train(
 
     Run it again to resume after a kill.
     """
-    if out.is_dir():
-        raise EchoformError("it is a folder", "Name the model's file.", out)
-    refuse_existing(out, force)
+    check_model_output(out, force)
     plan, recordings = plan or Plan(), find_recordings(data)
     with blaming(data):
         require_classes([recording.label for recording in recordings], 2)

@@ -6,7 +6,7 @@ import numpy as np
 
 from echoform.dsp.align import static_channel
 from echoform.errors import EchoformError, MismatchError
-from echoform.files import refuse_existing, writing
+from echoform.files import check_model_output, writing
 from echoform.learn.model_file import ModelFile
 from echoform.learn.takes import Take, blaming, find_takes
 from echoform.pose.examples import Recording
@@ -17,9 +17,7 @@ from echoform.pose.model import PoseModel
 
 def adapt(data: Path, model: PoseModel, out: Path, force: bool = False) -> list[Take]:
     """Write `model` for the room of the empty takes in `data`, and return those takes."""
-    if out.is_dir():
-        raise EchoformError("it is a folder", "Name the model's file.", out)
-    refuse_existing(out, force)
+    check_model_output(out, force)
     if not model.file.group("portable"):
         remedy = "Train one on many rooms with `echoform pose train --portable`."
         raise MismatchError("it is not a portable model", remedy, model.path)

@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from echoform.capture import WifiCapture
 from echoform.errors import EchoformError
-from echoform.files import refuse_deleting, refuse_existing, writing
+from echoform.files import check_simulated_folder, writing
 from echoform.formats import hdf5
 from echoform.learn.takes import CameraPose, TakeInfo
 from echoform.parallel import map_on_cores
@@ -137,9 +137,5 @@ def simulate(
     indices = range(shard[0] - 1, takes, shard[1])
     for index in indices:
         folder = data / scenario.name(index)
-        if folder.exists() and not force:
-            remedy = "Add takes with another --seed, or replace these with --force."
-            raise EchoformError("it exists already", remedy, folder)
-        refuse_existing(folder, force)
-        refuse_deleting(folder, _FILES)
+        check_simulated_folder(folder, _FILES, force, "takes")
     return map_on_cores(lambda index: scenario.write(index, data, force), indices)

@@ -5,8 +5,7 @@ from pathlib import Path
 
 import torch
 
-from echoform.errors import EchoformError
-from echoform.files import refuse_existing
+from echoform.files import check_model_output
 from echoform.learn.budget import Budget, Status
 from echoform.learn.takes import blaming
 from echoform.pose.fast_training import train_fast
@@ -31,9 +30,7 @@ def train(
 
     `start` is an earlier model of the same kind to fine-tune, whose network is kept as it is.
     """
-    if out.is_dir():
-        raise EchoformError("it is a folder", "Name the model's file.", out)
-    refuse_existing(out, force)
+    check_model_output(out, force)
     job = Job(data, out, budget or Budget(), split, seed, force, on_take, on_step)
     recipe = recipe or Fast()
     torch.manual_seed(seed % 2**63)
