@@ -5,8 +5,9 @@ import pytest
 
 from echoform.pose.scene import Scene
 from echoform.sim.body import KEYPOINTS, Body, area_vectors, asset
-from echoform.sim.camera import Camera, rasterise
+from echoform.sim.camera import Camera
 from echoform.sim.chart import geodesic, nearest_vertex
+from echoform.sim.raster import rasterise
 from echoform.sim.skeleton import BODY_JOINTS, JOINT, JOINTS, Poses
 
 CAMERA = Camera.looking_at(np.array([0, 0, 1.0]), np.array([0, 1, 1.0]))

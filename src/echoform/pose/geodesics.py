@@ -5,11 +5,10 @@ from pathlib import Path
 from typing import Protocol
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from echoform.errors import FormatError
 from echoform.pose.pickles import read_entry
-from echoform.sim.chart import CHART, OFFICIAL_CHART, chart_points, geodesic, nearest_vertex
+from echoform.sim.chart import CHART, OFFICIAL_CHART, ChartVertices, geodesic, nearest_vertex
 
 _REMEDY = (
     "Give a folder with DensePose's SMPL_subdiv.mat, SMPL_SUBDIV_TRANSFORM.mat and "
@@ -41,8 +40,7 @@ OWN_GEODESICS = OwnGeodesics()
 class OfficialGeodesics:
     """From the user's copy of DensePose's tables, which cannot be redistributed."""
 
-    points: KDTree
-    vertices: np.ndarray  # [point], counted from zero
+    vertices: ChartVertices  # counted from zero
     triangle: np.ndarray  # the distances below the diagonal, row by row
     chart: str = OFFICIAL_CHART
 
@@ -57,10 +55,10 @@ class OfficialGeodesics:
         is_whole = len(parts) == len(u) == len(v) == len(index) and set(range(1, 25)) <= set(parts)
         if not is_whole or len(triangle) < count * (count - 1) // 2:
             raise FormatError("its tables do not fit each other", _REMEDY, folder)
-        return cls(KDTree(chart_points(parts, np.column_stack([u, v]))), vertices, triangle)
+        return cls(ChartVertices(parts, np.column_stack([u, v]), vertices), triangle)
 
     def vertex(self, parts: np.ndarray, uv: np.ndarray) -> np.ndarray:
-        return self.vertices[self.points.query(chart_points(parts, uv))[1]]
+        return self.vertices.nearest(parts, uv)
 
     def metres(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         row, column = np.maximum(first, second), np.minimum(first, second)

@@ -86,11 +86,12 @@ class Evaluator:
         for block in np.array_split(np.arange(len(scores)), len(scores) // 100 + 1):
             cells, truths = [], []
             for frame in block:
-                boxes = found.at(frame).boxes
+                boxes = found.boxes[found.rows_of(frame)]
                 for slot, label in enumerate(dense(frame)):
                     if label:
                         counted[frame, slot] = True
-                        for row in np.flatnonzero(could_match(boxes, label)):
+                        near = np.flatnonzero(overlap[frame, :, slot])
+                        for row in near[could_match(boxes[near], label)] if len(near) else ():
                             cells.append((frame, row, slot))
                             truths.append(label)
             where = tuple(np.array(cells, int).reshape(-1, 3).T)

@@ -11,13 +11,16 @@ from scipy.ndimage import find_objects
 from echoform.errors import FormatError
 from echoform.pose.labels import DenseLabel, Labels, People, Surface
 from echoform.sim.body import KEYPOINTS, Body, asset
-from echoform.sim.camera import NEAREST, Camera, Raster, rasterise
+from echoform.sim.camera import NEAREST, Camera
 from echoform.sim.chart import CHART, iuv_of
 from echoform.sim.picture import backdrop, outfit, paint
+from echoform.sim.raster import Raster, rasterise
 from echoform.sim.skeleton import Poses
 
 VERSION = 1
 SCORED_POINTS = 150  # about this many of a person's pixels, evenly spread, are scored
+# Steps of the golden ratio spread the points without lining them up in columns.
+_SPREAD = np.sort(np.arange(SCORED_POINTS) * (np.sqrt(5) - 1) / 2 % 1)
 _QUATERNION_STEPS = 32767
 _FRAMES_AT_ONCE = 100
 
@@ -39,12 +42,11 @@ def _windows(raster: Raster, count: int) -> list[tuple[slice, slice] | None]:
 
 
 def scored_points(surface: Surface) -> DenseLabel:
-    rows, columns = np.nonzero(surface.mask)
-    # Steps of the golden ratio spread the points without lining them up in columns.
-    spread = np.arange(SCORED_POINTS) * (np.sqrt(5) - 1) / 2 % 1
-    chosen = np.unique((spread * len(rows)).astype(int))
-    iuv = surface.iuv[rows[chosen], columns[chosen]]
-    points = np.column_stack([columns[chosen], rows[chosen]]) + surface.origin + 0.5
+    pixels = np.flatnonzero(surface.mask)
+    chosen = pixels[(_SPREAD * len(pixels)).astype(int)]
+    rows, columns = np.divmod(chosen[np.diff(chosen, prepend=-1) > 0], surface.mask.shape[1])
+    iuv = surface.iuv[rows, columns]
+    points = np.column_stack([columns, rows]) + surface.origin + 0.5
     return DenseLabel(points, iuv[:, 0].astype(int), iuv[:, 1:] / 255, surface)
 
 

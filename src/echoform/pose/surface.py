@@ -14,8 +14,8 @@ from scipy.spatial.transform import Rotation
 
 from echoform.pose.labels import People, Surface, map_size
 from echoform.sim.body import Body, Skin, area_vectors, asset
-from echoform.sim.camera import rasterise
 from echoform.sim.chart import iuv_of
+from echoform.sim.raster import rasterise
 from echoform.sim.skeleton import Poses
 
 _TURNS = 20

@@ -7,8 +7,9 @@ from functools import cache
 import numpy as np
 
 from echoform.sim.body import Body, area_vectors, asset
-from echoform.sim.camera import Camera, Raster
+from echoform.sim.camera import Camera
 from echoform.sim.chart import COARSE_PART
+from echoform.sim.raster import Raster
 
 _SKIN, _HAIR, _SHIRT, _SLEEVES, _TROUSERS, _SHOES = range(6)
 _WORN_ON_PART = np.array(

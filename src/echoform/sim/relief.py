@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from echoform.sim.camera import rasterise
+from echoform.sim.raster import rasterise
 
 SKIN_AT_60_GHZ = 8.0 - 10.9j  # relative permittivity of dry skin
 STEP = 1.25e-3  # m between facets, as the radio sees them
