@@ -10,7 +10,8 @@ import pytest
 from PIL import Image
 
 from echoform.errors import FormatError
-from echoform.pose.coco import labels_as_coco, read_labels, results
+from echoform.pose.coco import labels_as_coco, results
+from echoform.pose.coco_reading import read_labels
 from echoform.pose.metrics import Evaluator
 from echoform.pose.surface import surfaces_of
 

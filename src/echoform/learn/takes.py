@@ -3,7 +3,7 @@
 import os
 import tomllib
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
@@ -201,19 +201,29 @@ def capture_at(path: Path) -> Path:
     return path if not found and any(path.rglob(infineon.SAMPLES)) else take.capture_path
 
 
+def folders_under(data: Path, passed_over: Container[str] = ()) -> Iterator[tuple[Path, list[str]]]:
+    """Each once, through links too, with the names of its files. Nothing hidden is among them."""
+    visited = set()
+    for name, below, files in os.walk(data, followlinks=True):
+        folder = Path(name)
+        is_new = folder.resolve() not in visited
+        visited.add(folder.resolve())
+        below[:] = sorted(
+            n for n in below if is_new and n[0] != "." and n.lower() not in passed_over
+        )
+        if is_new:
+            yield folder, sorted(name for name in files if name[0] != ".")
+
+
 def find_takes(data: Path) -> list[Take]:
     """Every folder in or under `data` that has labels or a take.toml."""
     if not data.is_dir():
         raise EchoformError("there is no such folder", "Give a folder of takes.", data)
-    takes, unlabelled, visited = [], [], set()
-    for name, below, _ in os.walk(data, followlinks=True):
-        folder = Path(name)
-        is_new = folder.resolve() not in visited
-        visited.add(folder.resolve())
-        below[:] = sorted(name for name in below if is_new and not name.startswith("."))
-        if is_new and _own_files(folder):
+    takes, unlabelled = [], []
+    for folder, _ in folders_under(data):
+        if _own_files(folder):
             takes.append(Take.open(folder))
-        elif is_new and folder != data and any(map(_is_capture, _other_files(folder))):
+        elif folder != data and any(map(_is_capture, _other_files(folder))):
             unlabelled.append(folder)
     if not takes:
         raise EchoformError(

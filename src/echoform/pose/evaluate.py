@@ -2,24 +2,21 @@
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial, reduce
 from pathlib import Path
 
-import numpy as np
-
 from echoform.errors import MismatchError
-from echoform.learn.marks import Register, event_hashes
 from echoform.learn.takes import Take, blaming, find_takes
 from echoform.parallel import map_on_cores
 from echoform.pose import controls
-from echoform.pose.examples import Recording, frame_numbers, held_out_frames, scale_between
 from echoform.pose.geodesics import OWN_GEODESICS, Geodesics
 from echoform.pose.labels import Labels, People
 from echoform.pose.metrics import LEAST_WORKING_AP, Evaluator, Scores, is_working
 from echoform.pose.model import PoseModel, Split
 from echoform.pose.similarity import Kappa
 from echoform.pose.surface import surfaces_of
+from echoform.pose.trials import Trial, trials_of
 from echoform.sim.chart import CHART
 
 _FEW_TAKES = 4
@@ -55,28 +52,6 @@ class Evaluation:
         )
 
 
-@dataclass(frozen=True)
-class _Trial:
-    """One take, with what the model found in it."""
-
-    labels: Labels  # the frames to score
-    found: People  # in the model's frames and pixels
-    length: int  # of the take, in the model's frames
-    scale: tuple[float, float]  # from the model's pixels to the labels'
-    training_labels: Labels | None  # under the split by frame
-    simulated: bool
-    is_known_room: bool
-    lacks_a_receiver: bool
-    left_out: Counter[str]
-    asked: np.ndarray  # the frames in which the model looked for people
-
-    def answer(self, source: "_Trial", shift: int = 0) -> People:
-        """What the model found in `source`, as an answer for this take's labels."""
-        frames = (frame_numbers(self.labels) + shift) % source.length
-        frames = source.asked.take(source.asked.searchsorted(frames), mode="clip")
-        return source.found.rearranged(frames).scaled(*self.scale)
-
-
 def evaluate(
     data: Path,
     model: PoseModel | None = None,
@@ -108,7 +83,7 @@ def evaluate_takes(
     if split == "frames" and model.settings.split != "frames":
         remedy = "Train with --split frames, or leave that option out."
         raise MismatchError("its training held out no frames", remedy, model.path)
-    trials, seen, notes = _trials(takes, model, split, every)
+    trials, seen, notes = trials_of(takes, model, split, every)
     is_occupied = [not trial.labels.crowd.all() for trial in trials]
     if not any(is_occupied):
         remedy = "Add takes with people that the model was not trained on."
@@ -154,85 +129,6 @@ def evaluate_takes(
     )
 
 
-def _trials(
-    takes: list[Take], model: PoseModel, split: Split, every: int
-) -> tuple[list[_Trial], int, list[str]]:
-    """The takes to score, how many were left out as seen, and what the user should know."""
-    card = model.card
-    trained_on, validated_on = Register(card.training_takes), Register(card.validation_takes)
-    fresh: dict[int, _Trial] = {}
-    validation: dict[int, Take] = {}
-    names = set()
-    for take in takes:
-        recording = Recording.read(take)
-        names.add(name := int(recording.hashes[0]))
-        hashes = np.r_[recording.hashes, event_hashes(take.info.event)]
-        if split == "frames":
-            if recording.marks in card.training_takes:
-                fresh[name] = _trial(recording, model, split, every)
-        elif not trained_on.find(hashes):
-            if validated_on.find(hashes):
-                validation[name] = take
-            else:
-                fresh[name] = _trial(recording, model, split, every)
-
-    notes = []
-    if copies := len(takes) - len(names):
-        notes.append(f"Takes that are copies of another, and count once: {copies}.")
-    if split == "frames":
-        if not fresh:
-            remedy = "Give the takes that it was trained on."
-            raise MismatchError("the model held out no frames of these takes", remedy)
-        notes.append(
-            "Random frames is the paper's protocol, and it leaks: the neighbours of each test "
-            "frame were trained on. See the last control."
-        )
-        return list(fresh.values()), 0, notes
-    if not fresh and not validation:
-        remedy = "Record other takes, or simulate with another --seed."
-        raise MismatchError(
-            "the model was trained on every take in it, or on the same motion", remedy
-        )
-    trials = list(fresh.values())
-    if all(trial.labels.crowd.all() for trial in trials) and validation:
-        trials += [_trial(Recording.read(t), model, split, every) for t in validation.values()]
-        notes.append(
-            "For want of new takes, these are the scores of the model's validation takes. It was "
-            "not trained on them, but its weights were picked by them: new takes may score lower."
-        )
-    if seen := len(names) - len(trials):
-        notes.append(f"Takes left out because the model saw them: {seen}.")
-    return trials, seen, notes
-
-
-def _trial(recording: Recording, model: PoseModel, split: Split, every: int) -> _Trial:
-    with blaming(recording.take.signal_path):
-        signal = model.signal(recording.rig)
-    frames, picture, training = signal.frames, model.settings.picture, None
-    labels, left_out = recording.with_signal(recording.labels(picture), frames)
-    whole = labels
-    if split == "frames":
-        held_out = held_out_frames(labels, recording.hashes)
-        training, labels = (labels.only(np.flatnonzero(kept)) for kept in (~held_out, held_out))
-    # Counted from the first label, in case only every second or fifth frame has one.
-    first = int(frame_numbers(whole)[0]) % every
-    is_chosen = np.arange(len(frames.covered)) % every == first
-    with blaming(recording.take.folder):
-        found = model.answer(replace(frames, covered=frames.covered & is_chosen), whole)
-    return _Trial(
-        labels.only(np.flatnonzero(is_chosen[frame_numbers(labels)])),
-        found,
-        len(frames.covered),
-        scale_between(picture, labels.size, recording.take),
-        training,
-        recording.rig.simulated,
-        not signal.strange.any(),
-        len(signal.rig.links) < len(signal.heard),
-        left_out,
-        np.flatnonzero(is_chosen),
-    )
-
-
 def _score(
     margin: float,
     kappa: Kappa,
@@ -253,7 +149,7 @@ def _score(
     return evaluators
 
 
-def _cautions(trials: list[_Trial], model: PoseModel, geodesics: Geodesics) -> list[str]:
+def _cautions(trials: list[Trial], model: PoseModel, geodesics: Geodesics) -> list[str]:
     notes = []
     if model.card.simulated and not all(trial.simulated for trial in trials):
         notes.append("The model was trained only on simulation, and there are real takes here.")

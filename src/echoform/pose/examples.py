@@ -14,7 +14,7 @@ from echoform.formats import read
 from echoform.learn.marks import marks_of, row_hashes
 from echoform.learn.takes import Take, blaming
 from echoform.pose.clocks import read_rig
-from echoform.pose.coco import read_labels
+from echoform.pose.coco_reading import read_labels
 from echoform.pose.features import FRAME_RATE, Frames
 from echoform.pose.labels import Labels, People
 from echoform.pose.matching import Roster

@@ -49,6 +49,14 @@ def doppler_filters(rate: float) -> np.ndarray:
     return np.array(filters, np.complex64)
 
 
+def principal_components(residual: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of complex [packet, value]: a basis that brings each to unit power, and their spreads."""
+    covariance = residual.conj().T @ residual.astype(complex) / len(residual)
+    power, axes = (part[..., : -len(residual) - 1 : -1] for part in np.linalg.eigh(covariance))
+    spread = np.sqrt(power.clip(0))
+    return (axes / np.maximum(spread, 1e-3 * spread[0] + 1e-9)).astype(np.complex64), spread
+
+
 @dataclass(frozen=True)
 class Frames:
     """Frame k stands at k / FRAME_RATE seconds and uses no later packet."""
@@ -79,16 +87,13 @@ class FrontEnd:
                 for capture, room in samples
             ]
         ).reshape(-1, references[0].size)
-        _, spread, axes = np.linalg.svd(residual / np.sqrt(len(residual)), full_matrices=False)
-        # All are brought to the same power. One antenna has only a few, which noise would drown.
+        basis, spread = principal_components(residual)
         count = COMPONENTS
-        if references.shape[2:] == (1, 1):
+        if references.shape[2:] == (1, 1):  # it has only a few, which noise would drown
             packets, values = residual.shape
             noise = np.median(spread) * (1 + np.sqrt(values / packets))  # Marchenko and Pastur
             count = np.clip(np.sum(spread > _ABOVE_NOISE * noise), _FEWEST_COMPONENTS, COMPONENTS)
-        spread = np.maximum(spread[:count], 1e-3 * spread[0] + 1e-9)
-        basis = (axes[:count].conj().T / spread).astype(np.complex64)
-        return cls(*settings, rate, references, basis, doppler_filters(rate))
+        return cls(*settings, rate, references, basis[:, :count].copy(), doppler_filters(rate))
 
     def drift_directions(self) -> np.ndarray:
         """complex [room, antenna, component]: what a change of one antenna's gain adds."""

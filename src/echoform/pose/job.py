@@ -144,14 +144,17 @@ class Job:
             scores=scores,
         )
 
-    def finish(
-        self, file: ModelFile, data: TrainingSet, status: Status, room: int | None = None
-    ) -> Trained:
-        """Write the model. If it serves only one of the rooms, `room` says which."""
+    def write(self, file: ModelFile) -> None:
         if processes().is_main_process:
             with writing(self.out, self.force) as draft:
                 file.write(draft)
             self.checkpoint.unlink(missing_ok=True)
+
+    def finish(
+        self, file: ModelFile, data: TrainingSet, status: Status, room: int | None = None
+    ) -> Trained:
+        """Write the model. If it serves only one of the rooms, `room` says which."""
+        self.write(file)
         validation = [e.take for e in data.validation if room in (None, e.room)]
         training = [example.take for example in data.training]
         return Trained(file.card, status, training, validation, list(data.notes()))

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from echoform.learn.export import onnx_graph
+from echoform.pose.beams import log_powers, steady_part
 from echoform.sim.body import KEYPOINTS
 
 State = tuple[Tensor, Tensor]
@@ -102,16 +103,8 @@ class FastNetwork(nn.Module):
     ) -> tuple[Tensor, State]:
         """[step * stream, width] from looks [step, stream, look, 2 * component]."""
         looks = looks * self.scale
-        real, imaginary = self.beams.weight.chunk(2)
-        complex_product = [
-            torch.stack(pair, -1) for pair in ((real, -imaginary), (imaginary, real))
-        ]
-        in_phase, quadrature = F.linear(looks, torch.cat(complex_product).flatten(1)).chunk(2, -1)
-        # An echo's own phase is speckle, so beams give power. A shadow's phase is steady, so the
-        # first look also goes in as it is.
-        powers = torch.log(in_phase * in_phase + quadrature * quadrature + 0.1) + 1
-        shadows = looks[:, :, 0].sign() * looks[:, :, 0].abs().log1p()
-        now = self.from_powers(powers.flatten(2)) + self.from_shadows(shadows)
+        powers = log_powers(looks, *self.beams.weight.chunk(2)) + 1
+        now = self.from_powers(powers.flatten(2)) + self.from_shadows(steady_part(looks))
         if self.size.layout:
             now = now + self.from_layout(self.layout if layouts is None else layouts)
         now = F.silu(now)

@@ -36,7 +36,7 @@ def _paint(
     for y in range(mesh_at.shape[0]):
         for x in range(mesh_at.shape[1]):
             if mesh_at[y, x] == mesh:
-                face = np.uint64(face_at[y, x])
+                face = face_at[y, x]
                 a, b, c = corner_weights(vertices, faces, mesh, face, x, y)
                 iuv[y, x, 0] = parts[face]
                 for axis in range(2):

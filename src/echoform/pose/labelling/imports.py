@@ -2,7 +2,6 @@
 
 import base64
 import io
-import json
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -12,10 +11,10 @@ from typing import Annotated, Any
 
 import numpy as np
 from PIL import Image
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 
 from echoform.errors import EchoformError, FormatError, MismatchError
-from echoform.learn.takes import first_problem
+from echoform.pose.coco_reading import read_json
 from echoform.pose.labelling.labeller import Labeller
 from echoform.pose.labelling.video import Video
 from echoform.pose.labels import People
@@ -129,12 +128,7 @@ def _number(image: int | str, path: Path) -> int:
 
 
 def _read_json(path: Path) -> tuple[str, str | None, _Images]:
-    try:
-        results = TypeAdapter(list[_Result]).validate_python(json.loads(path.read_bytes()))
-    except ValidationError as error:
-        raise FormatError(first_problem(error), _REMEDY, path) from None
-    except (ValueError, RecursionError) as error:
-        raise FormatError(f"it is not JSON: {error}", _REMEDY, path) from None
+    results = read_json(path, list[_Result], _REMEDY)
     images: _Images = {}
     for result in results:
         found = images.setdefault(_number(result.image_id, path), [])

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from echoform.pose.coco import labels_as_coco
+from echoform.pose.coco_reading import LEAST_CONFIDENCE
 from echoform.pose.features import FRAME_RATE
 from echoform.pose.labels import Labels, People, box_areas
 from echoform.pose.scene import scored_points
@@ -15,7 +16,6 @@ from echoform.pose.surface import surfaces_of
 
 _DOUBTFUL = 0.5  # of the least score: from there on, somebody may be there
 _SAME_PERSON = 0.3  # overlap of boxes
-_LEAST_CONFIDENCE = 0.2  # of a keypoint, as in labels.json
 
 
 def frames_to_label(time: np.ndarray, packet_times: np.ndarray, rate: float) -> np.ndarray:
@@ -49,7 +49,7 @@ def with_keypoints(people: People, posed: People) -> People:
 def as_coco(people: People, time: float, size: tuple[int, int], frame: int) -> dict[str, Any]:
     """One frame's labels, which hold points and outlines and so are far smaller than its maps."""
     x, y, confidence = np.moveaxis(people.keypoints, -1, 0)
-    shown = (confidence >= _LEAST_CONFIDENCE) & (x >= 0) & (x < size[0]) & (y >= 0) & (y < size[1])
+    shown = (confidence >= LEAST_CONFIDENCE) & (x >= 0) & (x < size[0]) & (y >= 0) & (y < size[1])
     people = replace(people, keypoints=np.stack([x * shown, y * shown, 2 * shown], -1))
     areas, dense = box_areas(people.boxes), [None] * len(people)
     if people.maps is not None:

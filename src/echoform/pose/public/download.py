@@ -1,12 +1,11 @@
 """Recognising a public data set from its folders, however much of it is there."""
 
 import os
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from echoform.errors import EchoformError
-from echoform.learn.takes import INFO_NAME, LABEL_NAMES
+from echoform.learn.takes import INFO_NAME, LABEL_NAMES, folders_under
 from echoform.pose.public.data_set import Clip, DataSet
 from echoform.pose.public.mm_fi import MmFi
 from echoform.pose.public.person_in_wifi import PersonInWifi
@@ -36,19 +35,6 @@ class Download:
         ]
 
 
-def _walk(data: Path) -> Iterator[tuple[Path, list[str]]]:
-    visited = set()
-    for name, below, files in os.walk(os.path.abspath(data), followlinks=True):  # noqa: PTH100
-        folder = Path(name)
-        is_new = folder.resolve() not in visited
-        visited.add(folder.resolve())
-        below[:] = sorted(
-            n for n in below if is_new and n[0] != "." and n.lower() not in _PASSED_OVER
-        )
-        if is_new:
-            yield folder, sorted(name for name in files if name[0] != ".")
-
-
 def _joined(pieces: list[Clip]) -> list[Clip]:
     """A clip may have frames in the training folder and in the test folder."""
     by_name: dict[str, dict[bool, Clip]] = {}
@@ -74,7 +60,7 @@ def find_download(data: Path) -> Download | None:
     pieces: dict[str, list[Clip]] = {}
     archives = [data] if data.is_file() and data.name.lower().endswith(_ARCHIVES) else []
     has_takes, stray = False, None
-    for folder, names in _walk(data):
+    for folder, names in folders_under(Path(os.path.abspath(data)), _PASSED_OVER):  # noqa: PTH100
         archives += [folder / name for name in names if name.lower().endswith(_ARCHIVES)]
         has_takes |= any(name.lower() in (INFO_NAME, *LABEL_NAMES) for name in names)
         if folder.name == "wifi-csi" or "ground_truth.npy" in names:

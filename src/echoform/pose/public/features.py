@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from echoform.dsp import align
-from echoform.pose.features import doppler_filters
+from echoform.pose.features import doppler_filters, principal_components
 from echoform.pose.nodes import as_real
 from echoform.pose.public.data_set import Radio
 from echoform.pose.public.reading import Recording
@@ -72,11 +72,8 @@ class FrontEnd:
     def fit(cls, radio: Radio, samples: Sequence[Recording]) -> "FrontEnd":
         references = _room_channels(radio, samples)
         residual = np.concatenate([_residual(radio, s.csi, references) for s in samples], 1)
-        covariance = residual.conj().swapaxes(1, 2) @ residual / residual.shape[1]
-        power, axes = (part[..., : -COMPONENTS - 1 : -1] for part in np.linalg.eigh(covariance))
-        basis = axes / np.sqrt(np.maximum(power, 1e-6 * power[:, :1] + 1e-12))[:, None]
-        filters = doppler_filters(radio.rate / _DOPPLER_RATIO)
-        return cls(radio, references, basis.astype(np.complex64), filters)
+        basis = np.array([principal_components(node)[0][:, :COMPONENTS] for node in residual])
+        return cls(radio, references, basis, doppler_filters(radio.rate / _DOPPLER_RATIO))
 
     def extended(self, samples: Sequence[Recording]) -> "FrontEnd":
         """Also knowing the rooms of `samples`, in the same components."""

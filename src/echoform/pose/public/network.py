@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from echoform.learn.export import onnx_graph
+from echoform.pose.beams import log_powers, steady_part
 from echoform.pose.public.examples import CONTEXT
 
 _NEAR = 0.3  # metres: how far from its anchor a person is still expected
@@ -56,18 +57,9 @@ class Trunk(nn.Module):
 
     def forward(self, looks: Tensor) -> Tensor:
         looks = looks * self.scale
-        # A complex product, as a real one: rows alternate between real and imaginary parts.
-        real, imaginary = self.beams[..., 0], self.beams[..., 1]
-        rows = [torch.cat([real, imaginary], -1), torch.cat([-imaginary, real], -1)]
-        matrices = torch.stack(rows, 2).flatten(1, 2)
-        # Echoes go in as power, since their phase is speckle. The first look holds the shadows
-        # and whoever stands still, and also goes in as it is.
-        steady = looks[:, :, :, 0]
-        parts = [(steady.sign() * steady.abs().log1p()).flatten(2)]
-        for node in range(len(self.scale)):
-            beams = looks[:, :, node] @ matrices[node]
-            in_phase, quadrature = (beams * beams).chunk(2, -1)
-            parts.append((in_phase + quadrature + 0.1).log().flatten(2))
+        parts = [steady_part(looks).flatten(2)]
+        for node, beams in enumerate(self.beams):
+            parts.append(log_powers(looks[:, :, node], *beams.permute(2, 1, 0)).flatten(2))
         inputs = torch.cat([part.to(parts[-1].dtype) for part in parts], -1)
         if self.training:  # alike for a clip's frames, or its neighbours would fill each gap
             inputs = inputs * F.dropout(torch.ones_like(inputs[:, :1]), _DROPOUT)

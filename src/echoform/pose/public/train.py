@@ -11,7 +11,7 @@ from scipy.cluster.vq import kmeans2
 from torch import Tensor, nn
 
 from echoform.errors import EchoformError, FormatError
-from echoform.files import check_model_output, writing
+from echoform.files import check_model_output
 from echoform.learn.budget import Status
 from echoform.learn.loop import fit
 from echoform.learn.model_file import Card, ModelFile
@@ -212,9 +212,7 @@ def train(
     card = _card(data_set, data, settings, tried[least_score], start)
     arrays = {f"weights/{name}": tensor.numpy() for name, tensor in network.state_dict().items()}
     arrays |= {f"mean_pose/{name}": mean for name, mean in means.items()} | data.front_end.arrays()
-    with writing(job.out, job.force) as draft:
-        ModelFile(card, arrays, network.to_onnx()).write(draft)
-    job.checkpoint.unlink(missing_ok=True)
+    job.write(ModelFile(card, arrays, network.to_onnx()))
     scored = score(PublicModel(job.out, data_set), data.validation, choice, "validation", {})
     assert scored
     return Trained(status, len(data.training), data.notes, scored)
