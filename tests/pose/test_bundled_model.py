@@ -10,9 +10,11 @@ import pytest
 from PIL import Image
 
 import echoform
+from echoform.dsp.align import distances
 from echoform.errors import EchoformError
 from echoform.pose import PoseModel, Scenario
 from echoform.pose.model import BUNDLED
+from echoform.pose.rooms import FAR
 from echoform.sim.wifi_radio import WifiRig
 
 
@@ -75,8 +77,11 @@ def test_nobody_is_drawn_once_the_antennas_have_moved(model):
     assert prediction.people.frame.max() < 161
 
 
-def test_someone_on_the_link_is_not_another_room(model):
-    assert len(model.predict(Scenario(seconds=3, seed=5).take(18)[0]).people) > 30
+def test_people_who_block_the_link_are_not_another_room(model):
+    blocked, known = Scenario(people=(3, 3), seconds=2, seed=5).take(10)[0], model.front_end
+    assert distances(blocked.csi, known.references[0], known.subcarriers, True).min() > FAR
+    prediction = model.predict(blocked)
+    assert not prediction.strange.any() and len(prediction.people) > 60
 
 
 @pytest.mark.parametrize(

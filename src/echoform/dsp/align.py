@@ -4,6 +4,8 @@ Gain, phase and timing offset are fitted once for all antennas, so the phase bet
 which carries the angle, survives. Each packet is treated alone, so this is causal.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 
 _BLOCK = 512  # packets; keeps the temporaries in the cache
@@ -77,6 +79,17 @@ def distances(
     csi: np.ndarray, reference: np.ndarray, subcarriers: np.ndarray, quarter_turns: bool
 ) -> np.ndarray:
     """The share of each packet's power that `reference` leaves unexplained."""
-    aligned = align(csi, reference, subcarriers, quarter_turns)
-    coherence = abs(aligned.reshape(len(aligned), -1) @ reference.conj().ravel()) / reference.size
-    return 1 - coherence**2
+    return unexplained(csi, reference, subcarriers, quarter_turns)[:, 0]
+
+
+def unexplained(
+    csi: np.ndarray,
+    reference: np.ndarray,
+    subcarriers: np.ndarray,
+    quarter_turns: bool,
+    changes: Iterable[np.ndarray] = (),
+) -> np.ndarray:
+    """[packet, 1 + change]: `distances`, then what is left as each flat change is also fitted."""
+    aligned = align(csi, reference, subcarriers, quarter_turns).reshape(len(csi), -1)
+    axes = np.linalg.qr(np.column_stack([reference.ravel(), *changes]))[0]
+    return 1 - np.cumsum(abs(aligned @ axes.conj()) ** 2, 1) / reference.size

@@ -5,12 +5,17 @@ from collections import deque
 import numpy as np
 
 from echoform.capture import Capture, WifiCapture
-from echoform.dsp.align import distances
 from echoform.dsp.grid import longest_bridge, resample_from
 from echoform.dsp.link import LinkStream
 from echoform.errors import MismatchError
 from echoform.pose.features import Frames, FrontEnd
-from echoform.pose.rooms import LONG_SECONDS, SAMPLE_SECONDS, SAMPLES_REMEMBERED, Whereabouts
+from echoform.pose.rooms import (
+    LONG_SECONDS,
+    SAMPLE_SECONDS,
+    SAMPLES_REMEMBERED,
+    Whereabouts,
+    distances_from_rooms,
+)
 
 MOST_PACKETS = 50_000  # that are kept, should the clock stand still
 _CALM_SECONDS = 300.0  # the past that stands in for the whole capture
@@ -126,9 +131,7 @@ class _Rooms:
         return Whereabouts(np.argmin(past, 1), np.min(past, 1), self._calm, is_long)
 
     def _sample(self, csi: np.ndarray) -> None:
-        front_end = self._front_end
-        settings = front_end.subcarriers, front_end.quarter_turns
-        apart = np.concatenate([distances(csi, room, *settings) for room in front_end.references])
-        self._recent.append(apart)
-        self._nearest.append(apart.min())
+        apart, nearest = distances_from_rooms(csi, self._front_end)
+        self._recent.append(apart[:, 0])
+        self._nearest.append(nearest[0])
         self._past, self._calm = np.min(self._recent, 0), float(np.quantile(self._nearest, 0.1))
