@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
+from scipy.spatial import Delaunay
 
 from echoform.pose.scene import Scene
 from echoform.sim.body import KEYPOINTS, Body, area_vectors, asset
 from echoform.sim.camera import Camera
-from echoform.sim.chart import geodesic, nearest_vertex
+from echoform.sim.chart import ChartVertices, geodesic, nearest_vertex
 from echoform.sim.raster import rasterise
 from echoform.sim.skeleton import BODY_JOINTS, JOINT, JOINTS, Poses
 
@@ -96,6 +97,38 @@ def test_weights_are_correct_in_perspective():
     assert len(rows) > 1000
     np.testing.assert_allclose(x, columns + raster.origin[0] + 0.5, atol=0.02)
     np.testing.assert_allclose(y, rows + raster.origin[1] + 0.5, atol=0.02)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_sheet_of_triangles_covers_every_pixel_with_the_right_one(seed):
+    rng = np.random.default_rng(seed)
+    # Some corners lie on pixel centres, and the outer ones far beyond the picture.
+    points = np.r_[rng.integers(-20, 150, (300, 2)) / 2, [[-1e5, -1e5], [1e5, -1e5], [0, 1e5]]]
+    sheet = Delaunay(np.unique(points, axis=0))
+    mesh = np.vstack([sheet.points.T, np.full(len(sheet.points), 3.0)])
+    raster = rasterise(mesh[None], sheet.simplices[:, ::-1], 64, 48)
+    assert raster.mesh.shape == (48, 64) and (raster.mesh == 0).all()
+    assert raster.weights.min() > -1e-6
+
+
+@pytest.mark.parametrize("wild", [np.nan, np.inf, -np.inf, 1e30, -1e30])
+def test_a_wild_vertex_spoils_only_its_own_triangle(wild):
+    mesh = np.array([[0, 0, 8, 20, 20, 28], [0, 8, 0, 0, 8, 0], [1, 1, 1, 9, 9, 9]], float)
+    faces = np.array([[0, 1, 2], [3, 4, 5]])
+    for axis, vertex in np.ndindex(2, 3):
+        damaged = mesh.copy()
+        damaged[axis, 3 + vertex] = wild
+        raster = rasterise(damaged[None], faces, 32, 32)
+        assert ((raster.mesh == 0) & (raster.face == 0)).sum() == 36
+
+
+def test_the_nearest_vertex_is_of_the_same_part():
+    rng = np.random.default_rng(0)
+    parts, uv = rng.integers(1, 25, 700), rng.random((700, 2))
+    apart = np.linalg.norm(uv[500:, None] - uv[:500], axis=-1)
+    expected = np.where(parts[500:, None] == parts[:500], apart, np.inf).argmin(1)
+    found = ChartVertices(parts[:500], uv[:500], np.arange(500)).nearest(parts[500:], uv[500:])
+    np.testing.assert_array_equal(found, expected)
 
 
 def test_the_nearer_person_hides_the_other():

@@ -11,6 +11,7 @@ from echoform.sim.camera import NEAREST
 # A pixel holds one integer: nearness, then mesh, then face. The largest is the one that is seen.
 _FACE_BITS, _MESH_BITS = 20, 4
 _NEARNESS_STEPS = 2.0**34
+_FAR = 1e9  # pixels; nothing lies farther out, so that rows and columns fit in an integer
 _u = np.uint64  # as an index, it spares numba the test for a negative one
 
 
@@ -38,22 +39,22 @@ def rasterise(meshes: np.ndarray, faces: np.ndarray, width: int, height: int) ->
     return Raster(origin, *_draw(vertices, faces, *shape), vertices, faces)
 
 
-@numba.njit(cache=True, fastmath=True, error_model="numpy")
+@numba.njit(cache=True, error_model="numpy")
 def _framed(
     meshes: np.ndarray, width: int, height: int
 ) -> tuple[tuple[int, int], np.ndarray, tuple[int, int]]:
     """The window's origin, the vertices in it, and its rows and columns."""
     left, top, right, bottom = float(width), float(height), 0.0, 0.0
-    for xs, ys in [(mesh[0], mesh[1]) for mesh in meshes]:
-        for n in range(len(xs)):
-            left, right = min(left, xs[n]), max(right, xs[n])
-            top, bottom = min(top, ys[n]), max(bottom, ys[n])
+    for mesh in range(len(meshes)):
+        for n in range(meshes.shape[2]):
+            left, right = min(left, meshes[mesh, 0, n]), max(right, meshes[mesh, 0, n])
+            top, bottom = min(top, meshes[mesh, 1, n]), max(bottom, meshes[mesh, 1, n])
     x, y = int(max(left, 0)), int(max(top, 0))
     vertices = np.empty(meshes.shape)
     for mesh in range(len(meshes)):
         for n in range(meshes.shape[2]):
-            vertices[mesh, 0, n] = meshes[mesh, 0, n] - (x + 0.5)
-            vertices[mesh, 1, n] = meshes[mesh, 1, n] - (y + 0.5)
+            vertices[mesh, 0, n] = min(max(meshes[mesh, 0, n], -_FAR), _FAR) - (x + 0.5)
+            vertices[mesh, 1, n] = min(max(meshes[mesh, 1, n], -_FAR), _FAR) - (y + 0.5)
             vertices[mesh, 2, n] = 1 / meshes[mesh, 2, n]  # this varies linearly in the picture
     rows, columns = int(min(bottom + 1, height)) - y, int(min(right + 1, width)) - x
     return (x, y), vertices, (max(rows, 0), max(columns, 0))
