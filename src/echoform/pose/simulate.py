@@ -67,16 +67,19 @@ class Scenario:
         return captures[0], scene
 
     def take_of_nodes(self, index: int) -> tuple[list[WifiCapture], Scene]:
-        """Each take depends only on the scenario and its own index."""
+        with threadpool_limits(1):  # the rounding of matrix products depends on the threads
+            actors, rng = self.cast(index)
+            return self.record(actors, rng), self.film(actors)
+
+    def cast(self, index: int) -> tuple[list[Actor], np.random.Generator]:
+        """A take's people, and the generator of its noise. They depend on no other take."""
         rng = np.random.default_rng([self.seed, index, *self.people])
         fewest, most = self.people
         empty_so_far = (index + _CYCLE - 1 - _EMPTY_TAKE) // _CYCLE
         count = fewest + (index - empty_so_far) % (most - fewest + 1)
         count = 0 if index % _CYCLE == _EMPTY_TAKE else count
         visit = _VISITS.get(index % _CYCLE, "stay")
-        with threadpool_limits(1):  # the rounding of matrix products depends on the threads
-            actors = choreograph(self.rig.channel.room, count, self.seconds, rng, visit, self.clips)
-            return self.record(actors, rng), self.film(actors)
+        return choreograph(self.rig.channel.room, count, self.seconds, rng, visit, self.clips), rng
 
     def record(self, actors: list[Actor], rng: np.random.Generator) -> list[WifiCapture]:
         times, nodes = self.rig.packet_times(self.seconds, rng), self.rig.nodes
