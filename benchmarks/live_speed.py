@@ -173,7 +173,7 @@ def work(scratch):
         for record in intel_records(take(people)[0]):
             time.sleep(0.001)  # as between packets, other jobs get to empty the caches
             start, capture = time.thread_time(), stream.capture(stream.parser.feed(record))
-            for answer in task.push(capture) if capture else ():
+            for answer in task.push({"1": capture}) if capture else ():
                 json.dumps(answer.describe())
                 spans += [time.thread_time() - start] * (answer.time >= SETTLED)
         median, worst = 1e3 * np.quantile(spans, [0.5, 0.99])

@@ -102,10 +102,10 @@ class Counting(Task):
     def __init__(self, seconds_a_row=0.0):
         self.rows, self._cost = 0, seconds_a_row
 
-    def push(self, capture, last=False):
-        self.rows += len(capture)
-        time.sleep(self._cost * len(capture))
-        return super().push(capture, last)
+    def push(self, captures, last=False):
+        self.rows += len(captures["1"])
+        time.sleep(self._cost * len(captures["1"]))
+        return super().push(captures, last)
 
 
 def replaying(task):
@@ -123,8 +123,8 @@ def test_a_slow_reader_gets_fewer_frames_and_the_model_every_packet():
 
 def test_a_stale_answer_that_overturns_the_last_is_still_said():
     class Refusing(Task):
-        def push(self, capture, last=False):
-            answers = super().push(capture, last)
+        def push(self, captures, last=False):
+            answers = super().push(captures, last)
             return [replace(answer, must_be_said=answer.time < 0.35) for answer in answers]
 
     session, times = replaying(Refusing()), []
@@ -216,7 +216,7 @@ def test_a_face_fails_closed(faces, pair, tmp_path):
     store, probe = Store(shutil.copytree(faces[0].folder, tmp_path / "store")), faces[1].read()
 
     def results(capture, task=None):
-        answers = (task or FaceTask("owner", store.folder)).push(capture, last=True)
+        answers = (task or FaceTask("owner", store.folder)).push({"1": capture}, last=True)
         return [answer.describe()["accepted"] for answer in answers]
 
     assert results(probe) == [True]

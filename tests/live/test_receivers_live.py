@@ -114,7 +114,7 @@ class Keeping(PoseTask):
         super().__init__(path, unvalidated=True, least_score=LEAST)
         self.pieces, self.frames = {}, []
 
-    def push_nodes(self, captures, last=False):
+    def push(self, captures, last=False):
         for name, capture in captures.items():
             self.pieces.setdefault(name, []).append(capture)
         self.frames += self._stream.push(captures, last)
@@ -184,9 +184,8 @@ def test_without_a_model_each_receiver_is_shown(tmp_path):
 
 def test_what_cannot_be_live_says_why(run, rig_takes, pair_path, tmp_path):
     take = next(rig_takes.iterdir())
-    said = run("live", take, "--model", "hands", "--speed", "inf", status=2)
-    # Which cause is found first depends on whether the nodes arrive together.
-    assert "hands takes one receiver" in said or "not an FMCW radar" in said
+    for sources in ([take], [f"ruview:{free_port()}", f"nexmon:{free_port()}"]):
+        assert "hands takes one receiver" in run("live", *sources, "--model", "hands", status=2)
     copy = shutil.copy(pair_path, tmp_path / "copy.h5")
     assert "one folder" in run("live", pair_path, copy, status=2)
     file = ModelFile.read(BUNDLED, "pose")

@@ -8,7 +8,7 @@ from threading import Event
 from typing import Any
 
 from echoform.capture import Capture
-from echoform.errors import EchoformError
+from echoform.errors import EchoformError, MismatchError
 from echoform.joining import join
 from echoform.live.meter import Meter
 from echoform.live.monitor import Monitor
@@ -40,6 +40,8 @@ class Session:
         self._sources = sources = [sources] if isinstance(sources, LiveSource) else sources
         self.name = ", ".join(source.name for source in sources)
         self.task, self._every_frame, self._on_measure = task, every_frame, on_measure
+        if sum(source.receivers for source in sources) > 1 and not task.TAKES_SEVERAL:
+            raise MismatchError(f"{task.NAME} takes one receiver", "Name one source.", self.name)
         can_wait = len(sources) == 1 and not sources[0].is_device
         if every_frame and not can_wait:
             raise EchoformError("a radio cannot wait", "Leave out --every-frame.", self.name)
@@ -132,7 +134,7 @@ class Session:
         covered, self._heard = pieces[-1].arrival - self._heard, pieces[-1].arrival
         if not (pieces := pieces[first:]):
             return
-        answers = self.task.push_nodes(_joined(pieces), last)
+        answers = self.task.push(_joined(pieces), last)
         if is_behind and not first:
             self._debt = max(self._debt + time.monotonic() - began - covered, 0)
         if answers and self._every_frame and self.task.NAME is None:

@@ -30,6 +30,7 @@ class LiveSource(ABC):
     advice = ""  # for when nothing comes
     is_device = True  # it sends in real time; a file or a pipe may be faster, and can wait
     is_host_timed = False  # `clock_start + time` is already `time.monotonic`
+    receivers = 1  # that it is known to have before it is opened
     has_nodes = False  # its transmitters stand for receivers, which are recorded apart
 
     @abstractmethod

@@ -13,7 +13,7 @@ class RigReplaySource(ReplaySource):
     """It replays a timetable of all packets, and hands out each node's as they fall due."""
 
     def __init__(self, rig: Rig, speed: float = 1.0):
-        time, self._rig = rig.time, rig
+        time, self._rig, self.receivers = rig.time, rig, len(rig.links)
         timetable = WifiCapture(np.zeros((len(time), 1, 1, 1)), time, np.zeros(1))
         super().__init__(as_source(timetable), speed)
 

@@ -1,5 +1,6 @@
 """Verifying one person again and again. Whatever cannot be judged is not accepted."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,7 @@ _MOST_FRAMES = 1000
 
 
 class FaceTask(Task):
-    NAME, PERIOD = "face", ATTEMPT_SECONDS
+    NAME, TAKES_SEVERAL, PERIOD = "face", False, ATTEMPT_SECONDS
 
     def __init__(self, name: str, store: Path):
         self._name, self._store = name, Store(store)
@@ -27,7 +28,8 @@ class FaceTask(Task):
         self._loaded: tuple[object, Verifier] | None = None
         self.warning = self._verifier().warning
 
-    def push(self, capture: Capture, last: bool = False) -> list[Answer]:
+    def push(self, captures: Mapping[str, Capture], last: bool = False) -> list[Answer]:
+        capture = next(iter(captures.values()))
         if isinstance(capture, WifiCapture):
             raise MismatchError("it is a WiFi source", "Faces need an 802.11ad or FMCW radar.")
         answers = []

@@ -1,5 +1,6 @@
 """Hand shapes."""
 
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,15 +11,15 @@ from echoform.live.tasks.base import Answer, Task
 
 
 class HandsTask(Task):
-    NAME = "hands"
+    NAME, TAKES_SEVERAL = "hands", False
 
     def __init__(self, path: Path | None, unvalidated: bool):
         model = HandModel(path)
         self._stream = model.stream(unvalidated)
         self.warning = model.warning
 
-    def push(self, capture: Capture, last: bool = False) -> list[Answer]:
-        results = self._stream.push(capture)
+    def push(self, captures: Mapping[str, Capture], last: bool = False) -> list[Answer]:
+        results = self._stream.push(next(iter(captures.values())))
         self.unvalidated = self._stream.is_unvalidated
         return [
             Answer(

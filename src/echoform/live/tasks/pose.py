@@ -43,10 +43,7 @@ class PoseTask(Task):
         boxes = np.array([model.settings.mean_box], np.float32)
         self._entries(People(np.zeros(1, int), boxes, points, np.ones(1)))
 
-    def push(self, capture: Capture, last: bool = False) -> list[Answer]:
-        return self.push_nodes({"1": capture}, last)
-
-    def push_nodes(self, captures: Mapping[str, Capture], last: bool = False) -> list[Answer]:
+    def push(self, captures: Mapping[str, Capture], last: bool = False) -> list[Answer]:
         answers = []
         for frame in self._stream.push(captures, last):
             time = frame.number / FRAME_RATE
