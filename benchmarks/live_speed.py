@@ -168,7 +168,7 @@ def delay(scratch):
 def work(scratch):
     """CPU time from the bytes that complete a frame to its JSON."""
     for people in (1, 3):
-        task, stream = open_model("pose", True, 0.3), PacketStream(Intel5300Parser(), {})
+        task, stream = open_model("pose", True), PacketStream(Intel5300Parser(), {})
         spans = []
         for record in intel_records(take(people)[0]):
             time.sleep(0.001)  # as between packets, other jobs get to empty the caches

@@ -137,6 +137,7 @@ def test_a_stale_answer_that_overturns_the_last_is_still_said():
 def test_asking_for_help_in_place_of_a_name_is_no_acceptance(capsys):
     assert main(["live", "source", "--face", "-h"]) == 2
     assert "nobody was verified" in capsys.readouterr().err
+    assert main(["live", "-h"]) == main(["record", "source", "-h"]) == 0
 
 
 def test_a_pipe_does_not_hide_that_its_reader_is_slow(tmp_path):
@@ -168,6 +169,7 @@ def test_a_slow_model_loses_packets_and_goes_on_answering():
         ("not a whole echoform model", ["--model", __file__]),
         ("above zero", ["--speed", 0]),
         ("above zero", ["--seconds", -1]),
+        ("<= 1", ["--least-score", 2]),
         ("another --port", ["--port", 99999]),
         ("no packet has transmitter", ["--transmitter", "nobody"]),
     ],
@@ -210,6 +212,17 @@ def test_a_face_is_judged_as_verify_would(faces, run, capsys):
     assert line["accepted"] and line["score"] == store.verifier("owner").verify(owner.read()).score
     assert echoform.cli.main(["live", str(stranger.folder), *options]) == 1
     assert [line["accepted"] for line in lines_of(capsys.readouterr().out)] == [False]
+
+
+def test_a_try_that_passes_does_not_undo_a_rejection(faces, tmp_path, capsys):
+    store, owner, stranger = faces[0], faces[1].read(), faces[2].read()
+    options = ["--face", "owner", "--store", str(store.folder), "--speed", "inf"]
+    unjudged = replace(owner, cir=owner.cir * 0)
+    for first, status in [(stranger, 1), (unjudged, 0)]:
+        capture = join([first, replace(owner, time=owner.time + 2)])
+        echoform.write(capture, tmp_path / "tries.h5", force=True)
+        assert main(["live", str(tmp_path / "tries.h5"), *options]) == status
+        assert [line["accepted"] for line in lines_of(capsys.readouterr().out)] == [False, True]
 
 
 def test_a_face_fails_closed(faces, pair, tmp_path):

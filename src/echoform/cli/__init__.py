@@ -29,14 +29,15 @@ app.command("echoform.cli.hands:app", name="hands", help="Hand shapes from a 60 
 app.command("echoform.cli.face:app", name="face", help="Face verification with a 60 GHz radar.")
 
 
-def _refuse_unjudged_claim(words: list[str]) -> None:
-    """Help exits with 0, which a script that passed on the name "-h" would take for acceptance."""
-    command = [word for word in words if word not in (*app.help_flags, *app.version_flags)]
-    is_verify = command[:2] == ["face", "verify"] and len(words) > len(["face", "verify", "-h"])
-    is_live = command[:1] == ["live"] and any(word.split("=")[0] == "--face" for word in words)
-    if is_verify or is_live:
+def _refuse_help_as_verdict(words: list[str]) -> None:
+    """A command that is declared `-> int` gives a verdict by its exit status. Help exits with 0,
+    which a script that passed on the name "-h" would take for acceptance."""
+    flags = *app.help_flags, *app.version_flags
+    names, (*_, command), _ = app.parse_commands([word for word in words if word not in flags])
+    declared = getattr(command.default_command, "__annotations__", {})
+    if declared.get("return") is int and len(words) > len(names) + 1:
         remedy = "Give --help alone, or put -- before a name that starts with a dash."
-        raise EchoformError("nobody was verified", remedy)
+        raise EchoformError("nothing was run, and nobody was verified", remedy)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -45,7 +46,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         status = app(words, exit_on_error=False)
         if status is None:
-            _refuse_unjudged_claim(words)
+            _refuse_help_as_verdict(words)
     except CycloptsError:  # cyclopts has printed it
         return UNUSABLE_INPUT
     except (EchoformError, OSError) as error:

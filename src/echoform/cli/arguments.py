@@ -31,6 +31,7 @@ class PacketChoice:
 
 
 Positive = Annotated[int, Parameter(validator=validators.Number(gte=1))]
+Share = Annotated[float, Parameter(validator=validators.Number(gte=0, lte=1))]
 Reading = Annotated[ReadOptions, Parameter(name="*", group="Reading")]
 Choosing = Annotated[PacketChoice, Parameter(name="*", group="Choosing packets")]
 DEFAULT_READING, ALL_PACKETS = ReadOptions(), PacketChoice()

@@ -4,11 +4,9 @@ import os
 import sys
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-from cyclopts import Parameter, validators
-
-from echoform.cli.arguments import ALL_PACKETS, DEFAULT_READING, Choosing, Reading
+from echoform.cli.arguments import ALL_PACKETS, DEFAULT_READING, Choosing, Reading, Share
 from echoform.cli.face import REJECTED, STORE
 from echoform.errors import EchoformError
 
@@ -27,7 +25,7 @@ def live(
     face: str | None = None,
     store: Path = STORE,
     unvalidated: bool = False,
-    least_score: Annotated[float, Parameter(validator=validators.Number(gte=0, lte=1))] = 0.3,
+    least_score: Share | None = None,
     port: int = 0,
     seconds: float | None = None,
     speed: float = 1.0,
@@ -53,13 +51,14 @@ def live(
     model
         A pose or hands model file; or pose or hands, for the bundled model.
     face
-        Verify this person every two seconds. It exits with 0 only if the last try was accepted.
+        Verify this person every two seconds. It exits with 0 only if no try was rejected
+        and the last line was accepted.
     store
         Faces: the folder of templates.
     unvalidated
         Run a model that was trained only on simulation on a real source, and mark the results.
     least_score
-        Pose: keep people with at least this score.
+        Pose: keep people with at least this score, instead of those that `pose predict` keeps.
     port
         The page's port on 127.0.0.1, instead of any free one.
     seconds
@@ -108,11 +107,11 @@ def live(
     if session.dropped_frames or session.dropped_rows:
         dropped = f"{session.dropped_frames:,} stale frames and {session.dropped_rows:,} packets"
         output.warn(f"Dropped {dropped} to keep up.")
-    return REJECTED if face is not None and not line.get("accepted") else 0
+    return 0 if task.passes(line) else REJECTED
 
 
 def _task(
-    model: str | None, face: str | None, store: Path, unvalidated: bool, least_score: float
+    model: str | None, face: str | None, store: Path, unvalidated: bool, least_score: float | None
 ) -> "Task":
     from echoform.live.tasks import Task, open_model
 

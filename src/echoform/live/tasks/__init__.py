@@ -11,7 +11,7 @@ __all__ = ["Answer", "Task", "open_model"]
 _TASKS = ("pose", "hands")
 
 
-def open_model(name: str, unvalidated: bool, least_score: float) -> Task:
+def open_model(name: str, unvalidated: bool, least_score: float | None = None) -> Task:
     """A model file of either task, or "pose" or "hands" for the bundled model."""
     path = None if name in _TASKS else Path(name)
     if (_task_of(path) if path else name) == "pose":

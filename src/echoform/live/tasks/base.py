@@ -42,6 +42,10 @@ class Task:
         self._tick = ticks[-1]
         return list(map(Answer, time[ticks[1:] != ticks[:-1]].tolist()))
 
+    def passes(self, last_line: Mapping[str, Any]) -> bool:
+        """The verdict on a whole session."""
+        return True
+
     def nothing(self) -> dict[str, Any]:
         """The result while there is no answer."""
         return {}

@@ -24,7 +24,7 @@ class FaceTask(Task):
     def __init__(self, name: str, store: Path):
         self._name, self._store = name, Store(store)
         self._rows: list[Capture] = []
-        self._has_tried = False
+        self._has_tried = self._has_rejected = False
         self._loaded: tuple[object, Verifier] | None = None
         self.warning = self._verifier().warning
 
@@ -46,6 +46,10 @@ class FaceTask(Task):
         if last and self._rows and not (self._has_tried and self._span() < 0.75 * ATTEMPT_SECONDS):
             answers.append(self._attempt())
         return answers
+
+    def passes(self, last_line: Mapping[str, Any]) -> bool:
+        """Were the last try enough, an impostor could go on until one passes, and stop there."""
+        return bool(last_line.get("accepted")) and not self._has_rejected
 
     def nothing(self) -> dict[str, Any]:
         result = {"name": self._name, "accepted": False, "score": None, "threshold": None}
@@ -74,6 +78,7 @@ class FaceTask(Task):
             raise
         except EchoformError as error:
             return self._refusal(probe.time[-1], error.cause)
+        self._has_rejected |= not result["accepted"]
         return Answer(
             float(probe.time[-1]), OK, lambda: result, must_be_said=not result["accepted"]
         )

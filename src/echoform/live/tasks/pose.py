@@ -15,6 +15,7 @@ from echoform.pose import coco
 from echoform.pose.archs import arch_of
 from echoform.pose.features import FRAME_RATE
 from echoform.pose.labels import People
+from echoform.pose.metrics import CONFIDENT
 from echoform.pose.model import PoseModel
 from echoform.pose.stream import PoseFrame, PoseStream
 from echoform.pose.surface import surfaces_of
@@ -29,12 +30,13 @@ _NOT_LIVE = {
 class PoseTask(Task):
     NAME = "pose"
 
-    def __init__(self, path: Path | None, unvalidated: bool, least_score: float):
+    def __init__(self, path: Path | None, unvalidated: bool, least_score: float | None):
         if reason := _NOT_LIVE.get(arch := arch_of(path)):
             remedy = "Train with --arch fast."
             raise MismatchError(f"a model of --arch {arch} cannot run live: {reason}", remedy, path)
         model = PoseModel(path)
         self._settings, self._tracker = model.settings, Tracker()
+        least_score = CONFIDENT if least_score is None else least_score
         self._stream = PoseStream(model, unvalidated, least_score)
         self.warning = model.warning
         # The first drawing loads the body and the compiled code, which no frame has time for.
