@@ -30,7 +30,7 @@ from echoform.live import growing_file
 from echoform.live.camera import Camera
 from echoform.live.growing_file import GrowingFile
 from echoform.live.recorder import Recorder
-from echoform.live.sources import open_source
+from echoform.live.sources import open_source, serial_port
 
 
 def assert_same(found, expected):
@@ -41,11 +41,17 @@ class Recording:
     """A recorder in a thread."""
 
     def __init__(self, names, out, **options):
-        self.said, self._stop = [], threading.Event()
+        self.said, self.error, self._stop = [], None, threading.Event()
         self.recorder = Recorder(
             [open_source(str(n)) for n in names], out, self.said.append, **options
         )
-        self._thread = threading.Thread(target=self.recorder.run, args=[self._stop])
+        self._thread = threading.Thread(target=self._run)
+
+    def _run(self):
+        try:
+            self.recorder.run(self._stop)
+        except echoform.EchoformError as error:
+            self.error = error
 
     def __enter__(self):
         self._thread.start()
@@ -153,6 +159,33 @@ def test_several_boards_and_nodes_share_one_clock(tmp_path):
     for capture in captures:
         true = np.array(sent)[capture.fields["counter"].astype(int)]
         assert abs(np.median(capture.clock_start + capture.time - true)) < 0.05
+
+
+@pytest.mark.parametrize(("unplugged", "by_id"), [(2, False), (2, True), (1, False)])
+def test_boards_that_may_have_changed_ports_never_mix(
+    tmp_path, impatient, monkeypatch, unplugged, by_id
+):
+    if by_id:
+        monkeypatch.setattr(serial_port, "BY_ID", str(tmp_path))
+    boards, may_be_swapped = [Board(tmp_path / name) for name in "ab"], unplugged > 1 and not by_id
+    with Recording([board.path for board in boards], tmp_path / "take.h5") as recording:
+        for board in boards:
+            board.print(numbered_line(0))
+        recording.holds(2)
+        for board in boards[:unplugged]:
+            board.unplug()
+        wait_for(lambda: sum(recording.recorder.receiver.drops) == unplugged)
+        for board in boards[:unplugged]:
+            board.plug_in()
+        wait_for(
+            lambda: (
+                boards[0].print(numbered_line(1), True)
+                or recording.error
+                or "is back" in "".join(recording.said)
+            )
+        )
+    assert ("may now be the other board" in str(recording.error)) == may_be_swapped
+    assert (len(echoform.read(tmp_path / "take-1.h5")) == 1) == may_be_swapped
 
 
 def test_video_frames_keep_their_times_on_the_captures_clock(board, tmp_path):

@@ -19,6 +19,7 @@ from live_rig import (
     buffer_of,
     free_port,
     listening,
+    numbered_capture,
     numbered_line,
     ruview_datagram,
     send,
@@ -28,7 +29,10 @@ from live_rig import (
 import echoform
 from echoform import EchoformError
 from echoform.formats.nexmon import NexmonParser
+from echoform.formats.source import as_source
+from echoform.live import receiver
 from echoform.live.sources import open_source
+from echoform.live.sources.replay import ReplaySource
 from echoform.options import ReadOptions
 
 OTHER_MAC = "02:00:00:00:00:02"
@@ -232,6 +236,16 @@ def test_a_followed_file_is_read_from_its_start_or_from_now(tmp_path, from_now):
         with log.open("ab") as logger:
             logger.write(b"".join(file.records[5:]))
         np.testing.assert_array_equal(listener.capture(len(expected)).csi, expected)
+
+
+def test_a_source_waits_while_too_many_bytes_are_not_taken(monkeypatch):
+    capture = numbered_capture(0, 200)
+    monkeypatch.setattr(receiver, "_MOST_BYTES", capture.csi.nbytes // 4)
+    with listening(ReplaySource(as_source(capture), speed=np.inf)) as listener:
+        time.sleep(0.2)
+        held = sum(len(piece.capture) for _, piece in listener.receiver.take())
+        assert held < 50 + 22  # and one piece
+        assert listener.capture(200 - held).fields["counter"].tolist() == list(range(held, 200))
 
 
 def test_a_replay_is_never_ahead_of_the_capture(tmp_path):

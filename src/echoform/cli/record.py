@@ -38,7 +38,7 @@ def record(
     """
     from echoform.cli import output, running
     from echoform.live.recorder import Recorder
-    from echoform.live.sources import open_source
+    from echoform.live.sources import open_source, refuse_repeats
 
     if len(names) < 2:
         remedy = "For example: echoform record esp32:/dev/ttyUSB0 take/capture.h5"
@@ -46,8 +46,7 @@ def record(
     if video is not None:
         require_camera("--video")
     *spelt, out = names
-    if len(set(spelt)) < len(spelt):
-        raise EchoformError("a source is named twice", "Name each one once.")
+    refuse_repeats(spelt)
     # Beside other sources, what a log holds already would have no place on the common clock.
     from_now = len(spelt) > 1 or video is not None
     sources = [open_source(name, reading, vars(choice), from_now=from_now) for name in spelt]

@@ -1,11 +1,10 @@
 """Keeping sources connected. Each has a thread, so that slow work elsewhere loses no packet."""
 
 import os
-import queue
 import threading
 import time
 from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from typing import Self
 
 from echoform.errors import EchoformError
@@ -14,7 +13,7 @@ from echoform.live.sources.base import LiveSource, Piece, Pieces
 SILENCE_SECONDS = 2.0
 RETRY_SECONDS = 0.5
 _WAIT_SECONDS = 0.03
-_DEEP = 20_000  # pieces: over a minute of a source at its fastest
+_MOST_PIECES, _MOST_BYTES = 20_000, 256 << 20  # each about a minute of a source at its fastest
 
 Tell = Callable[[str], object]
 
@@ -27,13 +26,25 @@ def reason_of(error: OSError) -> str:
 class Receiver:
     """A source that cannot be opened is an error. One that drops later is opened again."""
 
-    def __init__(self, sources: Sequence[LiveSource], tell: Tell, depth: int | None = None):
-        """`tell` hears of drops and silences. A source waits while `depth` pieces are not taken."""
-        self._sources, self._tell = sources, tell
-        self._queue: queue.Queue[tuple[int, Piece] | Exception] = queue.Queue(depth or _DEEP)
-        self._stop = threading.Event()
+    def __init__(
+        self,
+        sources: Sequence[LiveSource],
+        tell: Tell,
+        depth: int | None = None,
+        on_return: Callable[[LiveSource, list[LiveSource]], object] = lambda *_: None,
+    ):
+        """`tell` hears of drops and silences. A source waits while `depth` pieces are not taken.
+
+        `on_return` gets a source that is back, and those that are still down. What it raises ends
+        the reception before that source's first piece.
+        """
+        self._sources, self._tell, self._on_return = sources, tell, on_return
+        self._waiting: list[tuple[int, Piece]] = []
+        self._bytes, self._depth = 0, depth or _MOST_PIECES
+        self._changed, self._stop = threading.Condition(), threading.Event()
         self._threads: list[threading.Thread] = []
         self._error: Exception | None = None
+        self._down: list[LiveSource] = []
         self.drops = [0] * len(sources)
 
     def __enter__(self) -> Self:
@@ -57,59 +68,57 @@ class Receiver:
 
     def stop(self) -> None:
         """What has been received can still be taken."""
-        self._stop.set()
+        with self._changed:
+            self._stop.set()
+            self._changed.notify_all()
         for thread in self._threads:
             thread.join(SILENCE_SECONDS)
 
     @property
     def has_ended(self) -> bool:
         is_running = any(thread.is_alive() for thread in self._threads)
-        return not is_running and self._queue.empty() and self._error is None
+        return not (is_running or self._waiting or self._error)
 
     def take(self) -> list[tuple[int, Piece]]:
         """The pieces that are waiting, each with the number of its source."""
-        if self._error:
-            raise self._error
-        taken = []
-        with suppress(queue.Empty):
-            for _ in range(max(self._queue.qsize(), 1)):
-                item = self._queue.get(timeout=_WAIT_SECONDS)
-                if isinstance(item, Exception):  # raised next time, after the pieces before it
-                    self._error = item
-                    break
-                taken.append(item)
+        with self._changed:
+            self._changed.wait_for(lambda: self._waiting, _WAIT_SECONDS)
+            if self._error and not self._waiting:
+                raise self._error
+            taken, self._waiting, self._bytes = self._waiting, [], 0
+            self._changed.notify_all()
         return taken
 
     def _run(self, number: int, pieces: Pieces) -> None:
-        source, is_down = self._sources[number], False
+        source = self._sources[number]
         try:
             while not self._stop.is_set():
                 try:
                     with closing(pieces):
-                        for _ in self._forward(number, pieces):
-                            if is_down:
-                                self._tell(f"{source.name} is back.")
-                            is_down = False
-                    return
+                        return self._forward(number, pieces)
                 except OSError as error:
-                    if not is_down:
+                    if source not in self._down:
+                        self._down.append(source)
                         self.drops[number] += 1
                         self._tell(f"{source.name} dropped ({reason_of(error)}). Reconnecting.")
-                    is_down = True
                 self._stop.wait(RETRY_SECONDS)
                 pieces = source.connect()
         except Exception as error:
-            self._put(error)
+            self._error = error
+            self._stop.set()
 
-    def _forward(self, number: int, pieces: Pieces) -> Pieces:
+    def _forward(self, number: int, pieces: Pieces) -> None:
         source, heard, is_silent = self._sources[number], time.monotonic(), False
         for piece in pieces:
             if piece:
-                self._put((number, piece))
-                if is_silent:
+                if source in self._down:
+                    self._on_return(source, [other for other in self._down if other is not source])
+                    self._down.remove(source)
+                    self._tell(f"{source.name} is back.")
+                elif is_silent:
                     self._tell(f"{source.name} is sending.")
+                self._put(number, piece)
                 heard, is_silent = time.monotonic(), False
-                yield piece
             elif not is_silent and time.monotonic() - heard > SILENCE_SECONDS:
                 is_silent = True
                 why = source.why_nothing()
@@ -117,9 +126,12 @@ class Receiver:
             if self._stop.is_set():
                 return
 
-    def _put(self, item: tuple[int, Piece] | Exception) -> None:
-        while True:
-            with suppress(queue.Full):
-                return self._queue.put(item, timeout=_WAIT_SECONDS)
-            if self._stop.is_set():
-                return None
+    def _put(self, number: int, piece: Piece) -> None:
+        with self._changed:
+            self._waiting.append((number, piece))
+            self._bytes += piece.capture.samples.nbytes
+            self._changed.notify_all()
+            self._changed.wait_for(lambda: self._has_room() or self._stop.is_set())
+
+    def _has_room(self) -> bool:
+        return len(self._waiting) < self._depth and self._bytes < _MOST_BYTES

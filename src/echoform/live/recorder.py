@@ -16,12 +16,12 @@ from echoform.capture import Capture, WifiCapture
 from echoform.errors import EchoformError
 from echoform.formats.packets import by_kind
 from echoform.inspection.timing import Reception
-from echoform.live.clock import SETTLING_SECONDS, HostClock
 from echoform.live.growing_file import GrowingFile
 from echoform.live.meter import Meter
 from echoform.live.receiver import Receiver, Tell, reason_of
-from echoform.live.shared_clock import timed
+from echoform.live.shared_clock import SharedClock
 from echoform.live.sources import LiveSource, Piece
+from echoform.live.sources.serial_port import BY_ID, SerialSource
 
 if TYPE_CHECKING:
     from echoform.live.camera import Camera
@@ -45,8 +45,6 @@ class _Feed:
     """What one source has sent, on its way to its tracks."""
 
     source: LiveSource
-    clock: HostClock | None  # None if its times are used as they are
-    waiting: list[Piece] = field(default_factory=list)
     tracks: dict[str, Track] = field(default_factory=dict)  # by node
     has_enough: bool = False
 
@@ -65,12 +63,11 @@ class Recorder:
         force: bool = False,
     ):
         self._out, self._tell, self._seconds, self._force = out, tell, seconds, force
-        self._is_shared = len(sources) > 1 or video is not None
-        self._feeds = [_Feed(source, self._clock_for(source)) for source in sources]
-        self._zero: float | None = None  # on the clock that `timed` gives
-        self._clock_start = 0.0
+        self._feeds = list(map(_Feed, sources))
+        self._clock = SharedClock(sources, has_video=video is not None)
+        self._unflushed: list[tuple[int, Piece]] = []
         self._began = np.inf  # when the first packet came
-        self.receiver = Receiver(sources, tell)
+        self.receiver = Receiver(sources, tell, on_return=_refuse_swap)
         self.camera: Camera | None = None
         self._check_names()
         if video is not None:
@@ -130,48 +127,24 @@ class Recorder:
 
     def _take(self) -> int:
         taken = self.receiver.take()
-        for number, piece in taken:
-            self._feeds[number].waiting.append(piece)
-            self._began = min(self._began, piece.arrival)
+        self._unflushed += taken
+        self._began = min([self._began, *(piece.arrival for _, piece in taken)])
         return sum(piece.capture.samples.nbytes for _, piece in taken)
 
     def _flush(self, is_last: bool = False) -> None:
-        now, ready = time.monotonic(), []
-        if self._zero is None and not is_last and now - self._began < SETTLING_SECONDS:
-            return
-        for feed in filter(lambda feed: feed.waiting, self._feeds):
-            is_settled = feed.tracks or now - feed.waiting[0].arrival >= SETTLING_SECONDS
-            if is_last or is_settled or self._zero is None:
-                capture = timed(feed.source, feed.clock, feed.waiting)
-                ready.append((feed, capture, feed.waiting[-1].arrival))
-                feed.waiting = []
-        if ready and self._zero is None:
-            self._start_clock(*min(ready, key=lambda item: item[1].time[0])[:2])
-        for feed, capture, arrival in ready:
-            capture = _changed(
-                capture, time=capture.time - self._zero, clock_start=self._clock_start
-            )
+        timed, self._unflushed = self._clock(self._unflushed, is_last), []
+        if timed and self.camera:
+            self.camera.start_clock(self._clock.zero, self._clock.start)
+        for number, piece in timed:
+            feed, capture = self._feeds[number], piece.capture
             is_due = capture.time < self._seconds
             feed.has_enough = not is_due[-2:].any()  # one packet's stamp may be damaged
-            self._write(feed, capture if is_due.all() else capture.take(is_due), arrival)
+            self._write(feed, capture if is_due.all() else capture.take(is_due), piece.arrival)
         for feed in self._feeds if is_last else ():
             for track in feed.tracks.values():
-                track.like = _changed(
-                    track.like, skipped=track.like.skipped | feed.source.skipped()
-                )
+                like: Any = track.like  # each kind of capture declares `skipped` itself
+                track.like = replace(like, skipped=like.skipped | feed.source.skipped())
                 track.file.append(track.like)
-
-    def _clock_for(self, source: LiveSource) -> HostClock | None:
-        is_needed = (source.is_device or self._is_shared) and not source.is_host_timed
-        return HostClock(steered=self._is_shared) if is_needed else None
-
-    def _start_clock(self, feed: _Feed, first: Capture) -> None:
-        self._zero = float(first.time[0])
-        is_on_host = feed.clock is not None or feed.source.is_host_timed
-        origin = time.time() - time.monotonic() if is_on_host else first.clock_start
-        self._clock_start = origin + self._zero
-        if self.camera:
-            self.camera.start_clock(self._zero, self._clock_start)
 
     def _write(self, feed: _Feed, capture: Capture, arrival: float) -> None:
         nodes = {"": capture} if len(capture) else {}
@@ -215,5 +188,10 @@ class Recorder:
                 stack.callback(track.file.close)
 
 
-def _changed(capture: Capture, **changes: Any) -> Capture:
-    return replace(capture, **changes)  # each kind of capture declares these attributes itself
+def _refuse_swap(returning: LiveSource, down: list[LiveSource]) -> None:
+    """Packets do not say which board received them, so a take could not be unmixed later."""
+    others = [source.name for source in down if isinstance(source, SerialSource)]
+    if others and isinstance(returning, SerialSource) and not returning.keeps_its_board:
+        cause = f"it was unplugged together with {others[0]}, and may now be the other board"
+        remedy = f"What came before is kept. Start a new take, best with the names in {BY_ID}."
+        raise EchoformError(cause, remedy, returning.name)

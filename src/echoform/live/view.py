@@ -28,14 +28,14 @@ class View:
 
     def signal(self, session: Session) -> None:
         if self._server.viewers:
-            columns = [] if session.is_silent else list(map(_as_levels, session.monitor.columns()))
-            radio = {} if session.like is None else _describe(session.like)
-            health = session.health()
-            if receivers := health.get("receivers"):
+            health, state = session.health, session.state()
+            columns = [] if session.is_silent else list(map(_as_levels, health.monitor.columns()))
+            radio = {} if health.like is None else _describe(health.like)
+            if receivers := state.get("receivers"):
                 states = ", ".join(f"{name} {own['status']}" for name, own in receivers.items())
-                radio["radio"] += f", from receiver {session.shown}. Receivers: {states}"
+                radio["radio"] += f", from receiver {health.shown}. Receivers: {states}"
             signal = {"columns": columns, "is_silent": session.is_silent, "clock": time.monotonic()}
-            self._server.publish("signal", health | radio | signal)
+            self._server.publish("signal", state | radio | signal)
 
 
 def _as_levels(column: Column) -> dict[str, Any]:

@@ -1,13 +1,14 @@
 """From the names that `live` is given to its sources."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from echoform.errors import EchoformError
 from echoform.formats import open_chosen
 from echoform.learn.takes import rig_at
-from echoform.live.sources import LiveSource, open_source
+from echoform.live.receiver import Tell
+from echoform.live.sources import LiveSource, open_source, refuse_repeats
 from echoform.live.sources.replay import ReplaySource
 from echoform.live.sources.rig_replay import RigReplaySource
 from echoform.options import ReadOptions
@@ -18,13 +19,12 @@ def open_sources(
     options: ReadOptions,
     choice: Mapping[str, Any],
     speed: float,
-    tell: Callable[[str], object],
+    tell: Tell,
 ) -> list[LiveSource]:
     """A take of several receivers is one source, because its captures have their clock."""
     if not names:
         raise EchoformError("live needs a source", "For example: echoform live esp32:/dev/ttyUSB0")
-    if len(set(names)) < len(names):
-        raise EchoformError("a source is named twice", "Name each one once.")
+    refuse_repeats(names)
     if len(names) == 1 and names[0] and (take := rig_at(Path(names[0]))):
         from echoform.pose.clocks import read_rig  # slow to import
 

@@ -1,7 +1,7 @@
 """From the name of a source, such as `esp32:/dev/ttyUSB0`, to the source."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,7 @@ from echoform.live.sources.serial_port import DEFAULT_BAUD, SerialSource
 from echoform.live.sources.udp import FeitCsiSource, UdpSource
 from echoform.options import ReadOptions
 
-__all__ = ["LiveSource", "Piece", "open_source"]
+__all__ = ["LiveSource", "Piece", "open_source", "refuse_repeats"]
 
 LOOPBACK = "127.0.0.1"
 _PORTS = {"nexmon": 5500, "ruview": 5005, "feitcsi": 8008}
@@ -70,6 +70,11 @@ def open_source(
     source.name = "standard input" if name == "-" else name
     source.file = path if path.is_file() else None
     return source
+
+
+def refuse_repeats(names: Sequence[str]) -> None:
+    if len(set(names)) < len(names):
+        raise EchoformError("a source is named twice", "Name each one once.")
 
 
 def _capture_in(path: Path) -> Path:

@@ -8,6 +8,7 @@ from pathlib import Path
 from echoform.capture import Capture
 from echoform.formats.packets import Batch
 from echoform.formats.stream import PacketStream
+from echoform.joining import join
 
 # Parsing costs the same for one packet as for dozens, so sources gather them for a moment.
 GATHER_SECONDS = 0.004
@@ -22,6 +23,12 @@ class Piece:
 
 
 Pieces = Generator[Piece | None, None, None]
+
+
+def joined(pieces: list[Piece]) -> dict[str, Capture]:
+    """By receiver."""
+    names = dict.fromkeys(piece.node for piece in pieces)
+    return {name: join([p.capture for p in pieces if p.node == name]) for name in names}
 
 
 class LiveSource(ABC):

@@ -10,6 +10,7 @@ from echoform.formats.stream import PacketStream
 from echoform.live.sources.base import GATHER_SECONDS, ParsingSource, Pieces
 
 DEFAULT_BAUD = 921_600
+BY_ID = "/dev/serial/by-id/"  # elsewhere, a port goes to whichever board is plugged in next
 _INSIDE_A_LINE = b'0123456789abcdef:.,- "[]'
 
 if sys.platform == "win32":
@@ -23,6 +24,7 @@ class SerialSource(ParsingSource):
 
     def __init__(self, port: str, baud: int, stream: PacketStream):
         self._port, self._baud, self.stream = port, baud, stream
+        self.keeps_its_board = port.startswith(BY_ID)
         self.advice = (
             f"Check that the firmware prints CSI_DATA lines at {baud} baud, "
             "and that its sender is on."
