@@ -2,13 +2,12 @@
 
 Usage: taskset -c 0 python benchmarks/live_speed.py SCRATCH [PART...]
 
-The parts are delay, work, rate, stall, memory and ids.
+The parts are pose, nodes, hands, face, rate, stall, memory and ids.
 
 The sender, the reader of the JSON lines and a viewer of the page's events share the core with the
 command. CPU time is the command's alone, after its start.
 """
 
-import json
 import os
 import signal
 import socket
@@ -26,26 +25,34 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from capture_writers import nexmon_datagram, noise
+from capture_writers import esp32_line, nexmon_datagram, noise
 from intel_writer import intel_bytes
-from live_rig import Board, Command, buffer_of, free_port, numbered_line, ruview_datagram
+from live_rig import (
+    Board,
+    Command,
+    buffer_of,
+    free_port,
+    numbered_line,
+    ruview_datagram,
+    wide_buffer,
+)
 
 import echoform
 from echoform.face import Scenario as FaceScenario
 from echoform.face import Store
 from echoform.face.people import find_people
 from echoform.face.simulate import simulate as simulate_faces
-from echoform.formats.intel5300 import Intel5300Parser
-from echoform.formats.stream import PacketStream
 from echoform.hands.scenes import Scenario as HandsScenario
 from echoform.joining import join
-from echoform.live.tasks import open_model
+from echoform.learn.budget import Budget
 from echoform.live.tracking import Tracker
 from echoform.pose import PoseModel, Scenario
 from echoform.pose.features import FRAME_RATE, doppler_filters
 from echoform.pose.labels import People
 from echoform.pose.similarity import box_iou
+from echoform.pose.simulate import simulate
 from echoform.pose.stream import PoseStream
+from echoform.sim.wifi_radio import WifiRig
 
 SEED, FAST, FAST_SECONDS = 9200, 2000, 15
 SETTLED = 2.0  # s; the first second is held back while the radio and the room are checked
@@ -94,6 +101,12 @@ def live(*arguments):
             threading.Thread(target=job, daemon=True).start()
         time.sleep(0.5)
         yield command, frames
+        assert not command.process.poll(), "".join(command.said)
+
+
+def board_at(path):
+    path.unlink(missing_ok=True)
+    return Board(path)
 
 
 def play(times, records, write):
@@ -137,10 +150,51 @@ def pose_delay(name, capture, *options):
     report(name, delays[moments >= SETTLED], cpu, len(capture), frames)
 
 
-def delay(scratch):
-    print("| Case | Frames | Median | 99th percentile | CPU a packet | Dropped |")
+def pose(scratch):
     for people in (1, 3):
         pose_delay(f"Pose, {people}", take(people)[0], *POSE)
+
+
+def nodes_model(scratch, rig):
+    """Hardly trained: the time that it takes does not depend on its weights."""
+    path = scratch / "nodes.safetensors"
+    if not path.exists():
+        from echoform.pose.train import train
+
+        list(simulate(Scenario(rig, seconds=5, seed=40), scratch / "nodes", 10, force=True))
+        train(scratch / "nodes", path, Budget(steps=10))
+    file = PoseModel(path).file
+    for radio in (file.card.radio, *file.card.radio["others"]):
+        radio["carrier"] = None  # the boards' lines name another channel than the simulator
+    file.write(path := scratch / "any-carrier.safetensors")
+    return PoseModel(path)
+
+
+def nodes(scratch):
+    rig = WifiRig.named("esp32x4")
+    model, captures = nodes_model(scratch, rig), Scenario(rig, seed=SEED).take_of_nodes(0)[0]
+    found = model.predict(captures, least_score=0)
+    least = np.sort(found.people.scores)[-len(found.time)]  # one person a frame, on average
+    packets = []
+    for node, capture in enumerate(captures):
+        for number, moment in enumerate(capture.time):
+            values = wide_buffer(capture.csi[number, :, 0, 0], capture.subcarriers)
+            line = esp32_line(values, round(1e6 * moment), number=number, secondary=1, wide=1)
+            packets.append((moment, node, line))
+    packets.sort()
+    times, owners = np.array([packet[:2] for packet in packets]).T
+    boards = [board_at(scratch / f"tty{node}") for node in range(len(captures))]
+    options = "--model", model.path, "--unvalidated", "--least-score", least
+    with live(*(board.path for board in boards), *options) as (command, frames):
+        before = cpu_seconds(command)
+        due = play(times, packets, lambda packet: boards[packet[1]].print(packet[2], may_drop=True))
+        cpu, heard = cpu_seconds(command) - before, frames[:]
+    each = [delays_of(heard, times[owners == n], due[owners == n]) for n in set(owners)]
+    moments, delays = np.min(each, 0)  # from the packet of the last node
+    report("Pose, four nodes", delays[moments >= SETTLED], cpu, len(packets), frames)
+
+
+def hands(scratch):
     scenes = enumerate(HandsScenario(seed=SEED).scenes(0, 21))
     capture = join([replace(s.capture, time=s.capture.time + 1.5 * n) for n, s in scenes])
     echoform.write(capture, scratch / "hands.h5", force=True)
@@ -151,6 +205,8 @@ def delay(scratch):
         cpu, delays = cpu_seconds(command) - before, [line["delay"] for _, line in frames[first:]]
     report("Hands", delays, cpu, len(delays), frames)
 
+
+def face(scratch):
     faces = FaceScenario(seed=SEED, visits=1, bursts="none")
     list(simulate_faces(faces, scratch / "faces", 8, force=True))
     store, probe = Store(scratch / "store"), faces.probe(8, 2)
@@ -163,21 +219,6 @@ def delay(scratch):
         time.sleep(30)
         cpu, delays = cpu_seconds(command) - before, [line["delay"] for _, line in frames]
     report("Face", delays, cpu, 15 * len(probe), frames)
-
-
-def work(scratch):
-    """CPU time from the bytes that complete a frame to its JSON."""
-    for people in (1, 3):
-        task, stream = open_model("pose", True), PacketStream(Intel5300Parser(), {})
-        spans = []
-        for record in intel_records(take(people)[0]):
-            time.sleep(0.001)  # as between packets, other jobs get to empty the caches
-            start, capture = time.thread_time(), stream.capture(stream.parser.feed(record))
-            for answer in task.push({"1": capture}) if capture else ():
-                json.dumps(answer.describe())
-                spans += [time.thread_time() - start] * (answer.time >= SETTLED)
-        median, worst = 1e3 * np.quantile(spans, [0.5, 0.99])
-        print(f"Pose, {people}: median {median:.1f} ms, 99th percentile {worst:.1f} ms of CPU time")
 
 
 def fast_model(path):
@@ -195,8 +236,7 @@ def rate(scratch):
     model = fast_model(scratch / "fast.safetensors")
     pose_delay(f"Pose at {FAST}", fast, "--model", model, "--unvalidated")
 
-    (scratch / "tty").unlink(missing_ok=True)
-    board, port, udp = Board(scratch / "tty"), free_port(), socket.socket(type=socket.SOCK_DGRAM)
+    board, port, udp = board_at(scratch / "tty"), free_port(), socket.socket(type=socket.SOCK_DGRAM)
     csi, numbers = noise((64, 256), 255), range(len(times))
     cases = {
         str(board.path): [numbered_line(n, 10**6 * n // FAST, 256) for n in numbers],
@@ -296,6 +336,7 @@ def ids(scratch):
 if __name__ == "__main__":
     folder, *chosen = sys.argv[1:]
     Path(folder).mkdir(parents=True, exist_ok=True)
-    for part in (delay, work, rate, stall, memory, ids):
+    print("| Case | Frames | Median | 99th percentile | CPU a packet | Dropped |")
+    for part in (pose, nodes, hands, face, rate, stall, memory, ids):
         if part.__name__ in chosen or not chosen:
             part(Path(folder))

@@ -60,6 +60,14 @@ def buffer_of(number, size=128):
     return values.ravel()
 
 
+def wide_buffer(packet, subcarriers):
+    """An ESP32's at 40 MHz: the legacy field, then the wide one from DC."""
+    pairs = np.ones((192, 2))
+    pairs[[0, 1, 2, 3, 4, 5, 32, *range(59, 66), *range(123, 134), 191]] = 0
+    pairs[64 + subcarriers % 128] = np.column_stack([packet.imag, packet.real])
+    return pairs.ravel()
+
+
 def numbered_line(number, clock_us=None, size=128, **options):
     clock_us = 10_000 * number if clock_us is None else clock_us
     return esp32_line(buffer_of(number, size), clock_us, number=number, **options)

@@ -9,7 +9,7 @@ from threading import Event, Thread
 import numpy as np
 import pytest
 from capture_writers import esp32_line
-from live_rig import Board, free_port, numbered_line, ruview_datagram, send
+from live_rig import Board, free_port, numbered_line, ruview_datagram, send, wide_buffer
 
 import echoform
 from echoform import EchoformError
@@ -99,14 +99,6 @@ def test_a_take_is_replayed_as_predict_sees_it(run, rig_model, four, tmp_path):
     assert line["status"] == "ok" and line["receivers"]["3"]["status"] == "no signal"
 
 
-def buffer_of(packet, subcarriers):
-    """An ESP32's at 40 MHz: the legacy field, then the wide one from DC."""
-    pairs = np.ones((192, 2))
-    pairs[[0, 1, 2, 3, 4, 5, 32, *range(59, 66), *range(123, 134), 191]] = 0
-    pairs[64 + subcarriers % 128] = np.column_stack([packet.imag, packet.real])
-    return pairs.ravel()
-
-
 class Keeping(PoseTask):
     """It keeps the packets, with the times that they got on arrival."""
 
@@ -132,7 +124,7 @@ def test_boards_and_nodes_give_what_predict_would(rig_model, four, tmp_path, kin
     packets = []
     for node, capture in enumerate(four[::-1]):
         for number, moment in enumerate(capture.time[capture.time < 5.5]):
-            values = buffer_of(capture.csi[number, :, 0, 0], capture.subcarriers)
+            values = wide_buffer(capture.csi[number, :, 0, 0], capture.subcarriers)
             stamp = round(1e6 * (moment + 100 * node))  # each board has a clock of its own
             line = esp32_line(values, stamp, number=number, secondary=1, wide=1)
             packets.append((moment, node, line, ruview_datagram(values, node + 1, number)))
