@@ -22,15 +22,16 @@ class HostClock:
         """If `steered`, the offset follows the device's drift. Otherwise its steps stay exact."""
         self._steered = steered
         self._offsets: deque[float] = deque(maxlen=2)  # that before the last reset, and the present
-        self._least_lags: deque[tuple[float, float]] = deque()  # with when each was seen
+        self._least_lags: deque[tuple[float, float]] = deque()  # ascending, with their moments
         self._last: tuple[float, float] | None = None  # a row's time and arrival
 
     def __call__(self, time: np.ndarray, arrival: np.ndarray) -> np.ndarray:
         last_time, last_arrival = self._last or (time[0], arrival[0])
-        steps, waits = np.diff(time, prepend=last_time), np.diff(arrival, prepend=last_arrival)
+        steps = time - np.concatenate([[last_time], time[:-1]])
+        waits = arrival - np.concatenate([[last_arrival], arrival[:-1]])
         is_reset = (steps < -REORDERING) | (steps - waits > _LEAP)
         is_reset[0] |= self._last is None
-        edges = np.union1d(np.flatnonzero(is_reset), [0, len(time)])
+        edges = sorted({0, *is_reset.nonzero()[0].tolist(), len(time)})
         mapped = np.empty(len(time))
         for rows in map(slice, edges[:-1], edges[1:]):
             lag = float((arrival[rows] - time[rows]).min())
@@ -40,7 +41,8 @@ class HostClock:
             if self._steered:
                 span = 0.0 if is_reset[rows.start] else steps[rows].clip(0, _LEAP).sum()
                 change = self._steer(lag, arrival[rows][-1], span)
-                mapped[rows] += np.linspace(0, change, rows.stop - rows.start + 1)[1:]
+                count = rows.stop - rows.start
+                mapped[rows] += np.arange(1, count + 1) * (change / count)
         self._last = time[-1], arrival[-1]
         return mapped
 
@@ -51,10 +53,12 @@ class HostClock:
         self._least_lags.clear()
 
     def _steer(self, lag: float, now: float, span: float) -> float:
+        while self._least_lags and self._least_lags[-1][1] >= lag:
+            self._least_lags.pop()
         self._least_lags.append((now, lag))
         while self._least_lags[0][0] < now - _MEMORY:
             self._least_lags.popleft()
-        error = min(least for _, least in self._least_lags) - self._offsets[-1]
-        change = float(np.clip(error, -_FASTEST_STEERING * span, _FASTEST_STEERING * span))
+        error, most = self._least_lags[0][1] - self._offsets[-1], _FASTEST_STEERING * span
+        change = min(max(error, -most), most)
         self._offsets[-1] += change
         return change

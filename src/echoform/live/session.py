@@ -18,7 +18,7 @@ from echoform.live.tasks.base import NO_SIGNAL, OK, WAITING, Task
 STALE_SECONDS = 0.25  # since a frame's last packet came; an older one is dropped
 _FRESH_SECONDS = 0.05  # of packets that a model sees when it is too slow for all
 _LONGEST_CATCHING_UP = 5.0  # s of packets that the model still sees
-_MEASURING_SECONDS = 0.1
+_MEASURING_SECONDS, _WAITING_FOR_A_FRAME = 0.1, 0.06
 _PIECES_AHEAD = 2  # that are read from a file or a pipe, which can wait
 
 Line = dict[str, Any]
@@ -52,9 +52,9 @@ class Session:
 
     def lines(self, stop: Event, seconds: float = math.inf) -> Generator[Line, None, None]:
         """One a frame, and one a second while the source is silent."""
-        health = self.health
+        health, measured = self.health, -math.inf
         with self._receiver as receiver:
-            self._heard = self._spoke = measured = started = time.monotonic()
+            self._heard = self._spoke = started = time.monotonic()
             while not (stop.is_set() or time.monotonic() - started > seconds):
                 has_ended = receiver.has_ended
                 if pieces := self._take(has_ended):
@@ -67,8 +67,11 @@ class Session:
                     break
                 if not (pieces and self._is_stale(self._heard)):
                     yield from self._fill_silence()
-                if time.monotonic() // _MEASURING_SECONDS > measured // _MEASURING_SECONDS:
-                    measured = time.monotonic()
+                # Best just after a frame, where it holds no other up.
+                tick, since = divmod(time.monotonic(), _MEASURING_SECONDS)
+                has_spoken = self._spoke >= tick * _MEASURING_SECONDS
+                if tick > measured and (has_spoken or since > _WAITING_FOR_A_FRAME):
+                    measured = tick
                     health.measure()
                     self._on_measure(self)
         if not health.latest:

@@ -1,5 +1,6 @@
 """One receiver's front end on packets as they arrive, keeping only the last second of them."""
 
+import math
 from collections import deque
 
 import numpy as np
@@ -8,7 +9,8 @@ from echoform.capture import Capture, WifiCapture
 from echoform.dsp.grid import longest_bridge, resample_from
 from echoform.dsp.link import LinkStream
 from echoform.errors import MismatchError
-from echoform.pose.features import Frames, FrontEnd
+from echoform.joining import join
+from echoform.pose.features import FRAME_RATE, Frames, FrontEnd
 from echoform.pose.rooms import (
     LONG_SECONDS,
     SAMPLE_SECONDS,
@@ -18,7 +20,12 @@ from echoform.pose.rooms import (
 )
 
 MOST_PACKETS = 50_000  # that are kept, should the clock stand still
+_MOST_HELD = 32  # pieces
 _CALM_SECONDS = 300.0  # the past that stands in for the whole capture
+
+
+def frames_before(time: float) -> int:
+    return math.ceil(time * FRAME_RATE - 1e-6)
 
 
 class NodeStream:
@@ -28,18 +35,29 @@ class NodeStream:
         self._link, self._limit = LinkStream(opening, front_end.rate), farthest_static
         self._packets, self._rooms = _Packets(front_end), _Rooms(front_end)
         self._empty = opening.take(slice(0))
+        self._held: list[WifiCapture] = []
 
     @property
     def time(self) -> np.ndarray:
-        """Of the packets that are kept, ascending. The newest always is."""
+        """Of the packets that are kept, ascending. The newest is, unless it is being held."""
         return self._packets.time
 
-    def push(self, piece: Capture, last: bool = False) -> None:
+    def push(self, piece: Capture) -> None:
+        """Cleaning costs the same for one packet as for dozens, so those that can complete no
+        frame are held until one comes that may, or until `flush`."""
         assert isinstance(piece, WifiCapture)
-        self._packets.add(*self._link.push(piece, last))
+        self._held.append(piece)
+        if len(self.time) and len(piece) and len(self._held) < _MOST_HELD:
+            newest = self.time[-1]
+            due = frames_before(newest) / FRAME_RATE
+            if newest <= piece.time.min() and piece.time.max() <= due:
+                return
+        self.flush()
 
-    def end(self) -> None:
-        self.push(self._empty, last=True)
+    def flush(self, last: bool = False) -> None:
+        if self._held or last:
+            pieces, self._held = self._held or [self._empty], []
+            self._packets.add(*self._link.push(join(pieces), last))
 
     def frames(self, times: np.ndarray, next_time: float) -> tuple[Frames, np.ndarray]:
         """With those whose static channel is unknown. Later calls start at `next_time`."""
@@ -68,10 +86,9 @@ class _Packets:
         return self._pieces[0]
 
     def add(self, time: np.ndarray, csi: np.ndarray) -> None:
-        is_disordered = (np.diff(np.append(self.time[-1:], time)) < 0).any()
-        self.time = np.append(self.time, time)
+        self.time = np.concatenate([self.time, time])
         self._pieces.append(csi)
-        if is_disordered:
+        if (self.time[1:] < self.time[:-1]).any():
             order = np.argsort(self.time, kind="stable")
             self.time, self._pieces, self._components = self.time[order], [self.csi[order]], {}
         if np.isnan(self._origin) and len(time):
@@ -87,7 +104,7 @@ class _Packets:
         start = self._origin + first / rate
         count = max(int((times[-1] - start) * rate + 1e-6) + 1, 1)
         frames = None
-        for room in np.unique(rooms).tolist():
+        for room in set(rooms.tolist()):
             grid = resample_from(start, count, self.time, self._components_in(room), rate)
             own = front_end.frames(grid, self.time, times)
             frames = frames or own

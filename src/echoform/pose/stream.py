@@ -12,12 +12,12 @@ from echoform.capture import Capture, WifiCapture
 from echoform.dsp.rig import FEWEST_PACKETS, Captures, Rig, by_node
 from echoform.joining import join
 from echoform.pose.detect import STREAMS, detect
-from echoform.pose.features import FRAME_RATE, Frames
+from echoform.pose.features import FRAME_RATE, Frames, frame_count
 from echoform.pose.labels import People
 from echoform.pose.matching import Undecided
 from echoform.pose.metrics import CONFIDENT
 from echoform.pose.model import PoseModel
-from echoform.pose.node_stream import MOST_PACKETS, NodeStream
+from echoform.pose.node_stream import MOST_PACKETS, NodeStream, frames_before
 from echoform.pose.rooms import LONG_SECONDS, SAMPLE_SECONDS
 
 _OPENING_SECONDS = 1.0  # on which a receiver's radio and room are checked
@@ -91,16 +91,16 @@ class PoseStream:
                 self._openings[name].add(piece)
         self._judge_openings(last)
         for node in self._nodes.values() if last else ():
-            node.end()
-        newest = np.array([node.time[-1] for node in self._heard.values()])
-        if not len(newest):
+            node.flush(last=True)
+        if not self._heard:
             return []
+        newest = max(node.time[-1] for node in self._heard.values())
         if last:
-            return list(self._frames_before(int(newest.max() * FRAME_RATE + 1e-6) + 1))
-        waited_for = self._keeping_up()
+            return list(self._frames_until(frame_count(newest)))
         starts = (opening.pieces[0].time[0] for opening in self._openings.values())
-        waited_for += [start for start in starts if start > newest.max() - LONG_SECONDS - 1]
-        return list(self._frames_before(int(np.ceil(min(waited_for) * FRAME_RATE - 1e-6))))
+        waited_for = [start for start in starts if start > newest - LONG_SECONDS - 1]
+        stop = frames_before(min(waited_for + self._keeping_up()))
+        return list(self._frames_until(stop)) if stop > self._next else []
 
     @property
     def _vacant(self) -> list[str]:
@@ -124,6 +124,8 @@ class PoseStream:
         nodes = {name: node for name, node in self._heard.items() if name not in self._lagging}
         ahead = max((node.time for node in nodes.values()), key=lambda time: time[-1])
         for name, node in nodes.items():
+            if ahead[-1] - node.time[-1] <= _LAGGING_SECONDS:
+                continue
             steps = np.diff(ahead[ahead > node.time[-1]], prepend=node.time[-1])
             if steps.clip(0, SAMPLE_SECONDS).sum() > _LAGGING_SECONDS:
                 self._lagging.add(name)
@@ -181,8 +183,10 @@ class PoseStream:
             self._next += count
         return self._next
 
-    def _frames_before(self, stop: int) -> Iterator[PoseFrame]:
+    def _frames_until(self, stop: int) -> Iterator[PoseFrame]:
         nodes = self._heard
+        for node in nodes.values():
+            node.flush()
         packet_times = np.sort(np.concatenate([node.time for node in nodes.values()]))
         while self._next < stop and self._pass_gap(packet_times) < stop:
             numbers = np.arange(self._next, min(self._next + _FRAMES_AT_ONCE, stop))

@@ -7,10 +7,11 @@ import serial
 
 from echoform.errors import EchoformError
 from echoform.formats.stream import PacketStream
-from echoform.live.sources.base import GATHER_SECONDS, ParsingSource, Pieces
+from echoform.live.sources.base import GATHER_SECONDS, IDLE_SECONDS, ParsingSource, Pieces
 
 DEFAULT_BAUD = 921_600
 BY_ID = "/dev/serial/by-id/"  # elsewhere, a port goes to whichever board is plugged in next
+_MOST_BYTES = 1 << 16  # parsed at once
 _INSIDE_A_LINE = b'0123456789abcdef:.,- "[]'
 
 if sys.platform == "win32":
@@ -34,7 +35,7 @@ class SerialSource(ParsingSource):
         parser = self.stream.parser
         try:
             # Two readers of one port would each get a part of every line.
-            port = serial.Serial(self._port, self._baud, timeout=GATHER_SECONDS, exclusive=True)
+            port = serial.Serial(self._port, self._baud, timeout=IDLE_SECONDS, exclusive=True)
         except (ValueError, OverflowError) as error:
             raise EchoformError(str(error), "Give the firmware's baud rate.", self.name) from None
         except _TerminalError as error:  # the board went away again while it was being set up
@@ -44,12 +45,16 @@ class SerialSource(ParsingSource):
             is_opening = True
             try:
                 while True:
-                    data = port.read(1 << 16)
+                    data = port.read(1)
+                    while (waiting := port.in_waiting) and len(data) < _MOST_BYTES:
+                        data += port.read(waiting)
                     arrival = time.monotonic()
                     if is_opening:  # the line that was under way is no damage
                         data = data.lstrip(_INSIDE_A_LINE)
                         is_opening = not data
                     yield self.piece(parser.feed(data), arrival) if data else None
+                    if data and len(data) < _MOST_BYTES:
+                        time.sleep(GATHER_SECONDS)
             except OSError:
                 yield self.piece(parser.feed(b"", last=True), time.monotonic())
                 raise
