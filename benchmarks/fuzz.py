@@ -15,7 +15,7 @@ import numpy as np
 
 with atheris.instrument_imports(include=["echoform"]):
     import echoform
-    from echoform.formats import assemble
+    from echoform.formats import packet_file
     from echoform.inspection.facts import as_json, as_rows
     from echoform.inspection.summary import Summary
 
@@ -68,7 +68,7 @@ def main():
     (SCRATCH / "adc.bin").write_bytes(writers.dca1000_bytes(writers.noise((3, 8, 4, 16), 99)))
     if not (SCRATCH / "recording").exists():
         writers.write_infineon(SCRATCH / "recording", np.ones((2, 3, 8, 32)))
-    assemble.BLOCK_BYTES = 1500  # so that small inputs cross the boundaries too
+    packet_file.BLOCK_BYTES = 1500  # so that small inputs cross the boundaries too
     warnings.simplefilter("error", RuntimeWarning)
     atheris.Setup(
         [sys.argv[0], str(corpus), f"-artifact_prefix={SCRATCH}/", *sys.argv[2:]], try_input

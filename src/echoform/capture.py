@@ -352,6 +352,10 @@ def describe_choices(choices: Counter[Any], most: int = 8) -> str:
     return ", ".join(listed) + (f" and {len(choices) - most} more" if len(choices) > most else "")
 
 
+def describe_skipped(skipped: Mapping[str, int]) -> str:
+    return "; ".join(f"{reason} ({count:,})" for reason, count in skipped.items())
+
+
 def advise_choice(name: str, choices: Counter[Any]) -> str:
     value = max(choices, key=lambda value: (bool(value), choices[value]))
     spelt = value if isinstance(value, str) else f"{value / 1e6:g}e6"

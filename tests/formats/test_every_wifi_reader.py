@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import echoform
-from echoform.formats import assemble
+from echoform.formats import packet_file
 from echoform.formats.detect import PARSERS
 
 pytestmark = pytest.mark.parametrize("name", WIFI_FILES)
@@ -84,7 +84,7 @@ def test_a_stream_gives_the_same_however_it_is_divided(name, step):
 
 
 def test_blocks_and_chunks_join_up(name, tmp_path, monkeypatch):
-    monkeypatch.setattr(assemble, "BLOCK_BYTES", 4000)
+    monkeypatch.setattr(packet_file, "BLOCK_BYTES", 4000)
     file = WIFI_FILES[name](30, 0)
     (tmp_path / "capture").write_bytes(file.data)
     source = echoform.open_capture(tmp_path / "capture")

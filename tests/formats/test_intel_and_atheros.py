@@ -5,7 +5,7 @@ from intel_writer import intel_bytes
 
 import echoform
 from echoform import WifiCapture
-from echoform.formats import assemble
+from echoform.formats import packet_file
 
 
 def intel(csi, time=None, valid=None, subcarriers=INTEL_20, **options):
@@ -53,7 +53,7 @@ def test_the_5300_describes_itself_and_takes_a_carrier(read_bytes):
 
 
 def test_a_bandwidth_that_first_appears_late_is_not_blended(read_bytes, monkeypatch):
-    monkeypatch.setattr(assemble, "BLOCK_BYTES", 2000)
+    monkeypatch.setattr(packet_file, "BLOCK_BYTES", 2000)
     narrow, wide = noise((40, 30, 3, 1), 128), noise((3, 30, 3, 2), 128, seed=1)
     capture = read_bytes(intel(narrow) + intel(wide, subcarriers=np.r_[-58:59:4]))
     assert capture.radio.bandwidth is None
@@ -69,7 +69,7 @@ def test_a_bandwidth_that_first_appears_late_is_not_blended(read_bytes, monkeypa
 
 
 def test_fewer_antennas_in_a_later_block_are_masked(read_bytes, monkeypatch):
-    monkeypatch.setattr(assemble, "BLOCK_BYTES", 4000)
+    monkeypatch.setattr(packet_file, "BLOCK_BYTES", 4000)
     both, one = noise((60, 30, 3, 2), 128), noise((5, 30, 3, 1), 128)
     assert read_bytes(intel(both) + intel(one)).antennas.tolist() == ["3x2"] * 60 + ["3x1"] * 5
 

@@ -3,7 +3,7 @@ import pytest
 from capture_writers import MAC, NEXMON_IDS, Pcap, nexmon_datagram, noise, udp_frame
 
 from echoform import EchoformError
-from echoform.formats import assemble
+from echoform.formats import packet_file
 
 CSI = noise((64,), 255)
 
@@ -18,7 +18,7 @@ def pcap_of(datagrams, pcap=Pcap()):  # noqa: B008
 def test_chains_are_grouped_even_if_the_sequence_never_changes(
     read_bytes, monkeypatch, chip, stream_major
 ):
-    monkeypatch.setattr(assemble, "BLOCK_BYTES", 1500)
+    monkeypatch.setattr(packet_file, "BLOCK_BYTES", 1500)
     csi = noise((5, 64, 3, 2), 255)
     chains = sorted(np.ndindex(3, 2), key=lambda chain: chain[stream_major])
     datagrams = [

@@ -21,7 +21,7 @@ from capture_writers import (
 from intel_writer import intel_bytes
 
 import echoform
-from echoform.formats import assemble
+from echoform.formats import packet_file
 
 OTHER = "02:00:00:00:00:02"
 
@@ -62,7 +62,7 @@ def test_a_clean_capture_has_no_problem(tmp_path, inspect):
 
 @pytest.mark.parametrize("block", [3000, 1 << 20])
 def test_loss_gaps_dead_antennas_and_clipping(tmp_path, inspect, monkeypatch, block):
-    monkeypatch.setattr(assemble, "BLOCK_BYTES", block)
+    monkeypatch.setattr(packet_file, "BLOCK_BYTES", block)
     time = np.delete(np.arange(201), np.r_[10, 20, 100:138]) / 100
     csi = noise((len(time), 30, 3, 1), 100) * np.array([1, 0.02, 1])[:, None]
     csi[:, :9, 0] = 127

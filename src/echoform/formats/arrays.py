@@ -245,9 +245,7 @@ def _subcarriers(
     if text.lower() in PLANS:
         indices, spacing, bandwidth = PLANS[text.lower()]
     elif text in ("fft", "centred"):
-        indices = (
-            plans.centred(count) if text == "centred" else np.fft.ifftshift(plans.centred(count))
-        )
+        indices = plans.centred(count) if text == "centred" else plans.from_dc(count)
         if (used := plans.USED.get(("VHT", count * 5 // 16))) is not None and count % 64 == 0:
             usable, bandwidth = np.isin(indices, used), count * spacing
     elif text in arrays and prod(arrays[text].shape) == count:

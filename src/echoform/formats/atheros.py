@@ -8,7 +8,6 @@ from echoform.formats.binary import (
     Count,
     cache_sized,
     find_headers,
-    gather,
     header_type,
     take_columns,
     values_at,
@@ -58,8 +57,7 @@ class AtherosParser(RecordParser):
         starts, header = starts[has_csi], header.compress(has_csi)
         groups = []
         for (tones, rx, tx), rows in by_kind(header["tones"], header["rx"], header["tx"]):
-            payload = gather(buffer, starts[rows] + HEADER.itemsize, payload_size(tones, rx, tx))
-            groups.append(Group(rows, unpack(payload, tones, rx, tx), TONES[tones]))
+            groups.append(unpack(buffer, starts[rows] + HEADER.itemsize, rows, tones, rx, tx))
         fields = {
             "carrier": header["megahertz"] * 1e6,
             "bandwidth": np.where(header["tones"] == 56, 20e6, 40e6),
@@ -75,28 +73,31 @@ def payload_size(tones: Count, rx: Count, tx: Count) -> Count:
     return np.multiply(tones, rx * tx * 5, dtype=int) // 2
 
 
-def unpack(payload: np.ndarray, tones: int, rx: int, tx: int) -> np.ndarray:
-    """Streams of 10-bit numbers as int16 [packet, subcarrier, rx, tx, (real, imaginary)]."""
-    order = np.arange(2 * rx * tx).reshape(2, tx, rx).swapaxes(1, 2).ravel()  # of two subcarriers
-    streams = payload.reshape(-1, 5 * rx * tx)  # which always fill whole bytes
-    pairs = np.empty((len(streams), len(order)), "<u4")
+def unpack(
+    buffer: np.ndarray, starts: np.ndarray, rows: np.ndarray, tones: int, rx: int, tx: int
+) -> Group:
+    """Streams of 10-bit numbers as samples. Five bytes hold two pairs of 20 bits."""
+    order = np.arange(tones * tx * rx).reshape(tones, tx, rx).swapaxes(1, 2).ravel()
+    pairs = np.empty((len(starts), len(order)), "<u4")
+    # Each word ends with five of the stream's bytes, so the first begins in the header.
+    shape = len(buffer) - int(payload_size(tones, rx, tx)) - 2, len(order) // 2
+    streams = np.ndarray(shape, "<u8", buffer, strides=(1, 5))
     runs = cache_sized(pairs)
-    shifts = np.tile(np.array([0, 12], "<u4"), pairs[runs[0]].size // 2)
-    for rows in runs:
-        # Five bytes hold two pairs of 20 bits. Each goes to the top of a 32-bit word.
-        padded = np.append(streams[rows], np.zeros(3, np.uint8))
-        words = np.ndarray(len(padded) // 5, "<u8", padded, strides=(5,)).copy()
-        words <<= 12
+    shifts = np.tile(np.array([12, 0], "<u4"), pairs[runs[0]].shape[0] * shape[1])
+    for run in runs:
+        # Each pair goes to the bottom of a 32-bit word.
+        words = streams[starts[run] - 3].ravel()
+        words >>= 12
         block = words.view("<u4")
-        block <<= shifts[: len(block)]
+        block >>= shifts[: len(block)]
         # Each number goes to the top of its 16-bit half, from where >> extends its sign.
-        real = block >> 16
-        block <<= 10
+        real = block >> 4
+        block <<= 22
         block |= real
         halves = block.view("<i2")
         halves >>= 6
-        take_columns(block.reshape(-1, len(order)), order, pairs[rows])
-    return pairs.view("<i2").reshape(-1, tones, rx, tx, 2)
+        take_columns(block.reshape(-1, len(order)), order, pairs[run])
+    return Group(rows, pairs.view("<i2").reshape(-1, tones, rx, tx, 2), TONES[tones])
 
 
 def _filler_sizes(buffer: np.ndarray, starts: np.ndarray) -> np.ndarray:

@@ -24,17 +24,21 @@ def values_at(buffer: np.ndarray, starts: np.ndarray, dtype: np.dtype | str) -> 
 def find_headers(buffer: np.ndarray, size: int, *wanted: tuple[int, int | range]) -> np.ndarray:
     """Where a complete header could start that has these (offset, byte or range of bytes)."""
     places, reach = max(len(buffer) - size + 1, 0), max(offset for offset, _ in wanted)
-    values, bits = {value for _, value in wanted}, np.empty(-(-places // 8), np.uint8)
-    for start in range(0, places, CACHE_BYTES):
-        count = min(CACHE_BYTES, places - start)
-        window = buffer[start : start + count + reach]
-        tests = {value: _matches(window, value) for value in values}
-        matches = reduce(np.logical_and, (tests[v][at : at + count] for at, v in wanted))
-        bits[start // 8 : (start + count + 7) // 8] = np.packbits(matches, bitorder="little")
-    # Matches are rare, so it is faster to look for them eight at a time.
-    eights = (bits != 0).nonzero()[0]
-    within = np.unpackbits(bits[eights], bitorder="little").view(bool).nonzero()[0]
-    return 8 * eights[within >> 3] + (within & 7)
+    values, step = {value for _, value in wanted}, 4 * CACHE_BYTES
+    found = [np.empty(0, int)]
+    for start in range(0, places, step):
+        count = min(step, places - start)
+        tests = {v: _matches(buffer[start : start + count + reach], v) for v in values}
+        *others, last = (tests[v][at : at + count] for at, v in wanted)
+        # Matches are rare, so it is faster to look for them eight at a time.
+        words = np.empty(-(-count // 8), np.uint64)
+        words[-1] = 0
+        np.logical_and(reduce(np.logical_and, others), last, out=words.view(bool)[:count])
+        eights = (words != 0).nonzero()[0]
+        within = words.take(eights).view(bool).nonzero()[0]
+        found.append(start + 8 * eights.take(within >> 3) + (within & 7))
+        del tests, others, last, words  # so that the next ones take their place in the cache
+    return np.concatenate(found)
 
 
 def _matches(window: np.ndarray, value: int | range) -> np.ndarray:
@@ -50,10 +54,10 @@ def bit_fields(streams: np.ndarray, first_bits: np.ndarray, width: int) -> np.nd
     fields = np.empty((len(words), len(columns)), words.dtype)
     # No two fields start in one word, so whole streams can be shifted before any field is picked.
     runs = cache_sized(words)
-    down = np.zeros(words[runs[0]].shape, words.dtype)
-    down[:, columns] = offsets
-    down = down.ravel()
-    up = 1 << width - down  # multiplying is faster than shifting
+    shifts = np.zeros(words.shape[1], words.dtype)
+    shifts[columns] = offsets
+    down = np.tile(shifts, len(words[runs[0]]))
+    up = np.tile(1 << width - shifts, len(words[runs[0]]))  # multiplying is faster than shifting
     for rows in runs:
         flat = words[rows].ravel()
         aligned = flat >> down[: len(flat)]
@@ -82,3 +86,24 @@ def header_type(itemsize: int, **fields: tuple[int, str]) -> np.dtype:
             "itemsize": itemsize,
         }
     )
+
+
+def swap_parts(parts: np.ndarray) -> np.ndarray:
+    """Turns contiguous integer (imaginary, real) pairs into (real, imaginary), in place."""
+    pairs, bits = parts.view(f"u{2 * parts.itemsize}"), 8 * parts.itemsize
+    for rows in cache_sized(pairs):
+        block = pairs[rows]
+        second = block >> bits
+        block <<= bits
+        block |= second
+    return parts
+
+
+def mac_names(addresses: np.ndarray) -> np.ndarray:
+    """Rows of six bytes as text."""
+    if len(addresses) > 1 and addresses.tobytes() == addresses[0].tobytes() * len(addresses):
+        return mac_names(addresses[:1]).repeat(len(addresses))
+    digits = np.frombuffer("0123456789abcdef".encode("utf-32-le"), "<u4")
+    text = np.full((len(addresses), 17), ord(":"), "<u4")
+    text[:, 0::3], text[:, 1::3] = digits[addresses >> 4], digits[addresses & 15]
+    return text.view("<U17")[:, 0]

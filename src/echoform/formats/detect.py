@@ -5,12 +5,12 @@ from pathlib import Path
 from echoform.errors import EchoformError, FormatError
 from echoform.files import text_of
 from echoform.formats import arrays, dca1000, esp32, infineon, mat, npy, pcap, sigmf, stored
-from echoform.formats.assemble import ParsedSource
 from echoform.formats.atheros import AtherosParser
 from echoform.formats.feitcsi import FeitCsiParser
 from echoform.formats.intel5300 import Intel5300Parser
 from echoform.formats.lines import LineParser
 from echoform.formats.nexmon import NexmonParser
+from echoform.formats.packet_file import PacketFile
 from echoform.formats.packets import Parser
 from echoform.formats.picoscenes import PicoScenesParser
 from echoform.formats.records import DAMAGED, NOT_CSI
@@ -76,7 +76,7 @@ def open_source(path: Path, format: str, options: ReadOptions) -> Source:
     if format == sigmf.FORMAT:
         return sigmf.open_recording(path, options)
     if format in PARSERS:
-        return ParsedSource(path, lambda: PARSERS[format](options))
+        return PacketFile(path, lambda: PARSERS[format](options))
     if format == dca1000.FORMAT:
         return dca1000.open_capture(path, options)
     if format == "npy":

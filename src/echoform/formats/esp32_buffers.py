@@ -12,7 +12,8 @@ import numpy as np
 
 from echoform.capture import WifiRadio
 from echoform.formats import plans
-from echoform.formats.packets import Group, Tones, by_kind, swap_parts
+from echoform.formats.binary import swap_parts
+from echoform.formats.packets import Group, Tones, by_kind
 
 NO_SECONDARY, ABOVE, BELOW = 0, 1, 2
 UNKNOWN_SIDE = 3  # there is a secondary channel, but the record does not say where
@@ -49,23 +50,21 @@ def _field(
     return Field(mode, bandwidth, Tones(indices[order], usable, plans.spacing_of(mode)), places)
 
 
-def _from_dc(size: int) -> np.ndarray:
-    return np.fft.ifftshift(plans.centred(size))
-
-
 @cache
 def classic_fields(count: int, secondary: int, wide: bool, bad_word: bool) -> tuple[Field, ...]:
     """ESP32, S2, S3 and C3, by the ESP-IDF's table. Empty for a length that it lacks."""
     centre = {ABOVE: -32, BELOW: 32}.get(secondary, 0)
-    narrow = _from_dc(64) if secondary == NO_SECONDARY and not wide else plans.centred(64) + centre
+    narrow = (
+        plans.from_dc(64) if secondary == NO_SECONDARY and not wide else plans.centred(64) + centre
+    )
     legacy = _field("legacy", 20, narrow, bad_word, centre=centre)
     if count == 128:
         return (legacy,)
     if wide and count == 256:  # the legacy field was switched off
-        return (_field("HT", 40, _from_dc(128), bad_word),)
+        return (_field("HT", 40, plans.from_dc(128), bad_word),)
     newer = {
-        (True, 384): (_from_dc(128), 1),
-        (True, 612): (_from_dc(121), 2),
+        (True, 384): (plans.from_dc(128), 1),
+        (True, 612): (plans.from_dc(121), 2),
         (False, 256): (narrow, 1),
         (False, 384): (narrow, 2),
         (False, 380): (narrow[:63], 2),
@@ -111,7 +110,7 @@ def wifi6_fields(count: int, dc_first: bool, bad_word: bool) -> tuple[Field, ...
     if count not in _WIFI6:
         return ()
     mode, width, size, streams = _WIFI6[count]
-    indices = _from_dc(size) if dc_first else plans.centred(size)
+    indices = plans.from_dc(size) if dc_first else plans.centred(size)
     return (_field(mode, width, indices, bad_word, streams=streams),)
 
 

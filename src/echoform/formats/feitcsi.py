@@ -3,9 +3,9 @@
 import numpy as np
 
 from echoform.formats import intel_ax
-from echoform.formats.binary import find_headers, gather, values_at
+from echoform.formats.binary import find_headers, gather, mac_names, values_at
 from echoform.formats.intel_ax import HEADER
-from echoform.formats.packets import Batch, DatagramParser, Group, by_kind, mac_names
+from echoform.formats.packets import Batch, DatagramParser, Group, by_kind
 from echoform.formats.records import RecordParser
 
 MODES = np.array(["CCK", "legacy", "HT", "VHT", "HE", "EHT", "mode 6", "mode 7"])

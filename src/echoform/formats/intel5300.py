@@ -24,7 +24,6 @@ HEADER = header_type(
     size=(19, "<u2"),
     rate=(21, "<u2"),
 )
-_RECORD_START = header_type(3, length=(0, ">u2"), code=(2, "u1"))
 _LONGEST_FRAME = 8190
 CSI_CODE, FRAME_CODE = 0xBB, 0xC1
 WIDE_FLAG = 0x800
@@ -58,8 +57,8 @@ class Intel5300Parser(RecordParser):
         bandwidth = np.where(header["rate"] & WIDE_FLAG, 40e6, 20e6)
         groups = []
         for (rx, tx, width), rows in by_kind(header["rx"], header["tx"], bandwidth):
-            payload = gather(buffer, starts[rows] + HEADER.itemsize, payload_size(rx, tx))
-            groups += unpack(rows, payload, header["antenna_map"][rows], rx, tx, TONES[width])
+            payloads, maps = starts[rows] + HEADER.itemsize, header["antenna_map"][rows]
+            groups += unpack(buffer, payloads, rows, maps, rx, tx, TONES[width])
         fields = {
             "bandwidth": bandwidth,
             "rssi_dbm": _received_power_dbm(header),
@@ -79,7 +78,13 @@ def payload_size(rx: Count, tx: Count) -> Count:
 
 
 def unpack(
-    rows: np.ndarray, payload: np.ndarray, antenna_map: np.ndarray, rx: int, tx: int, tones: Tones
+    buffer: np.ndarray,
+    starts: np.ndarray,
+    rows: np.ndarray,
+    antenna_map: np.ndarray,
+    rx: int,
+    tx: int,
+    tones: Tones,
 ) -> list[Group]:
     """Bit streams as samples, with each receive chain on the row of its antenna."""
     first_bits, width = _bit_layout(rx, tx)
@@ -88,7 +93,7 @@ def unpack(
         antennas = [wiring >> 2 * chain & 3 for chain in range(rx)]
         if len(set(antennas)) < rx or 3 in antennas:
             antennas = list(range(rx))  # a map that cannot be right; the CSI Tool ignores it too
-        streams = payload if len(members) == len(rows) else payload[members]
+        streams = gather(buffer, starts[members], payload_size(rx, tx))
         fields = bit_fields(streams, first_bits[:, np.argsort(antennas)].ravel(), width)
         kinds.setdefault(tuple(sorted(antennas)), []).append((members, fields))
     groups = []
@@ -114,17 +119,15 @@ def _bit_layout(rx: int, tx: int) -> tuple[np.ndarray, int]:
 
 def _frame_sizes(buffer: np.ndarray, starts: np.ndarray) -> np.ndarray:
     """The records that hold a packet's 802.11 frame."""
-    sizes = np.zeros(len(starts), int)
-    fits = np.flatnonzero(starts + 3 <= len(buffer))
-    header = values_at(buffer, starts[fits], _RECORD_START)
-    is_frame = (header["code"] == FRAME_CODE) & (header["length"] < _LONGEST_FRAME)
-    sizes[fits] = (2 + header["length"]) * is_frame
-    return sizes
+    high, low, code = (buffer.take(starts + at, mode="clip") for at in range(3))
+    length = high.astype(int) << 8 | low
+    is_frame = (code == FRAME_CODE) & (length < _LONGEST_FRAME) & (starts + 3 <= len(buffer))
+    return (2 + length) * is_frame
 
 
 def _received_power_dbm(header: np.ndarray) -> np.ndarray:
     power = np.append(0, 10 ** (np.arange(1, 256) / 10))  # zero marks an antenna that is off
-    total = sum(power[chain] for chain in header["rssi"].T)
+    total = sum(power.take(chain) for chain in header["rssi"].T)
     with np.errstate(divide="ignore"):
         level = 10 * np.log10(total) - RSSI_OFFSET_DB - header["agc"]
     return np.where(total > 0, level, np.nan).astype(np.float32)

@@ -7,8 +7,8 @@ import numpy as np
 from echoform.capture import WifiRadio
 from echoform.errors import EchoformError
 from echoform.formats import plans
-from echoform.formats.binary import cache_sized, gather, header_type, values_at
-from echoform.formats.packets import Batch, DatagramParser, Group, Tones, by_kind, mac_names
+from echoform.formats.binary import cache_sized, gather, header_type, mac_names, values_at
+from echoform.formats.packets import Batch, DatagramParser, Group, Tones, by_kind
 from echoform.formats.pcap import NOT_CSI, PcapParser
 from echoform.options import ReadOptions
 

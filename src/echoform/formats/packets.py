@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from echoform.capture import WifiRadio
-from echoform.formats.binary import cache_sized
+from echoform.formats.plans import SPACING
 from echoform.options import ReadOptions
 
 _MOST_REASONS = 32
@@ -22,7 +22,7 @@ class Tones:
 
     indices: np.ndarray  # true indices, ascending
     usable: np.ndarray | bool = True  # False where the value is a null, a blank pilot or junk
-    spacing: float = 312.5e3  # Hz
+    spacing: float = SPACING  # Hz
 
 
 @dataclass
@@ -77,11 +77,15 @@ class Batch:
         return Batch(self.clock[kept], groups, fields)
 
 
+class UnreadableError(Exception):
+    """Why some packets are skipped."""
+
+
 class Parser(ABC):
     """Turns bytes into packets. How the bytes are divided between calls makes no difference."""
 
     FORMAT: ClassVar[str]
-    REMEDY = "Record again, and check that packets are being sent."  # if none is usable
+    REMEDY = "Record again, and check that packets are being sent."
     radio: WifiRadio
     is_live = False  # then a read that ends with a record shows that the record is whole
 
@@ -112,16 +116,21 @@ class Parser(ABC):
     def note(self, text: str) -> None:
         self.notes[text] = None
 
+    @property
+    def remedy(self) -> str:
+        """What to do if no packet is usable."""
+        return " ".join(self.notes) or self.REMEDY
+
     def unwrap_clock(self, microseconds: np.ndarray) -> np.ndarray:
         """Nanoseconds from a 32-bit counter: each step is the shorter way round."""
-        counts = microseconds.astype(np.int64) % 2**32
+        counts = microseconds.astype(np.uint32)
         if not len(counts):
-            return counts
+            return np.empty(0, np.int64)
         previous = int(counts[0]) if self._last_count is None else self._last_count
-        steps = np.diff(counts, prepend=previous).astype(np.int32)
-        counts = previous + np.cumsum(steps, dtype=np.int64)
-        self._last_count = int(counts[-1])
-        return counts * 1000
+        steps = np.diff(counts, prepend=np.uint32(previous % 2**32)).view(np.int32)
+        unwrapped = previous + np.cumsum(steps, dtype=np.int64)
+        self._last_count = int(unwrapped[-1])
+        return unwrapped * 1000
 
 
 class DatagramParser(Parser):
@@ -137,30 +146,12 @@ def by_kind(*keys: np.ndarray) -> Iterator[tuple[list[Any], np.ndarray]]:
     if not len(keys[0]):
         return
     varying = [key for key in keys if (key != key[0]).any()]
-    order = np.lexsort(varying) if varying else np.arange(len(keys[0]))
+    if not varying:
+        yield [key[0].item() for key in keys], np.arange(len(keys[0]))
+        return
+    order = np.lexsort(varying)
     changes = np.zeros(len(order) - 1, bool)
     for key in varying:
         changes |= key[order[1:]] != key[order[:-1]]
     for rows in np.split(order, np.flatnonzero(changes) + 1):
         yield [key[rows[0]].item() for key in keys], rows
-
-
-def swap_parts(parts: np.ndarray) -> np.ndarray:
-    """Turns contiguous integer (imaginary, real) pairs into (real, imaginary), in place."""
-    pairs, bits = parts.view(f"u{2 * parts.itemsize}"), 8 * parts.itemsize
-    for rows in cache_sized(pairs):
-        block = pairs[rows]
-        second = block >> bits
-        block <<= bits
-        block |= second
-    return parts
-
-
-def mac_names(addresses: np.ndarray) -> np.ndarray:
-    """Rows of six bytes as text."""
-    if len(addresses) > 1 and addresses.tobytes() == addresses[0].tobytes() * len(addresses):
-        return mac_names(addresses[:1]).repeat(len(addresses))
-    digits = np.frombuffer("0123456789abcdef".encode("utf-32-le"), "<u4")
-    text = np.full((len(addresses), 17), ord(":"), "<u4")
-    text[:, 0::3], text[:, 1::3] = digits[addresses >> 4], digits[addresses & 15]
-    return text.view("<U17")[:, 0]

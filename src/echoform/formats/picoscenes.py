@@ -1,19 +1,22 @@
 """PicoScenes frames from the Intel 5300, AX200 and AX210, the QCA9300 and software radios."""
 
-import re
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from math import prod
-from typing import Any
 
 import numpy as np
 
 from echoform.capture import WifiRadio
-from echoform.formats import atheros, intel5300, intel_ax, plans
-from echoform.formats.binary import find_headers, gather, header_type, values_at
-from echoform.formats.packets import Batch, Group, Tones, by_kind, mac_names, swap_parts
+from echoform.formats import atheros, intel5300, intel_ax, picoscenes_matrices, plans
+from echoform.formats.binary import (
+    find_headers,
+    gather,
+    header_type,
+    mac_names,
+    swap_parts,
+    values_at,
+)
+from echoform.formats.packets import Batch, Group, Tones, UnreadableError, by_kind
 from echoform.formats.records import MAX_RECORD_BYTES, RecordParser
-from echoform.formats.source import split_parts
 from echoform.options import ReadOptions
 
 FRAME = header_type(
@@ -66,7 +69,6 @@ _NAME_MASKS = np.array([(1 << 8 * min(size, 8)) - 1 for size in range(256)], np.
 _KEPT = {"device": "u2", "mode": "u1", "bandwidth": "u2", "carrier": "u8"}
 _NO_CSI = "frame without a whole CSI segment"
 _MOST_ANTENNAS = 16
-_MATRIX_HEADER = re.compile(rb"BBv[12].{5,33}?C(?:D@|F )[RC]", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -75,10 +77,6 @@ class Segments:
 
     start: np.ndarray
     size: np.ndarray
-
-
-class UnreadableError(Exception):
-    """Why some frames are skipped."""
 
 
 class PicoScenesParser(RecordParser):
@@ -162,31 +160,31 @@ class PicoScenesParser(RecordParser):
             # From version 7 a software radio's index list follows the size that is stated.
             stated = header["size"][members].max().item() + 2 * tones
             size = min(size, stated) if device == SOFTWARE_RADIO and version >= 7 else size
-            payload = gather(buffer, starts[members], size)
-            alike: list[Any] = [slice(None)]
+            alike = [members]
             if device == SOFTWARE_RADIO:
-                alike = _alike_matrices(version, payload, tones)
-            for same in alike:
-                chosen = members[same]
+                payload = gather(buffer, starts[members], size)
+                alike = [members[s] for s in picoscenes_matrices.alike(version, payload, tones)]
+            for chosen in alike:
                 shared = {name: int(values[chosen[0]]) for name, values in header.items()}
+                shared |= {"version": version, "size": size}
                 maps = header["antenna_map"][chosen]
                 try:
-                    groups += self._unpack(version, rows[chosen], shared, maps, payload[same])
+                    groups += self._unpack(buffer, starts[chosen], rows[chosen], shared, maps)
                 except UnreadableError as reason:
                     self.skip(str(reason), len(chosen))
         return groups
 
     def _unpack(
         self,
-        version: int,
+        buffer: np.ndarray,
+        starts: np.ndarray,
         rows: np.ndarray,
         header: dict[str, int],
         antenna_maps: np.ndarray,
-        payload: np.ndarray,
     ) -> list[Group]:
         device, width, count, rx = (header[k] for k in ("device", "bandwidth", "tones", "rx"))
         tx = header["streams"] + header["extra_streams"]
-        mode, size = str(MODES[min(header["mode"], len(MODES) - 1)]), payload.shape[1]
+        mode, size = str(MODES[min(header["mode"], len(MODES) - 1)]), header["size"]
         if device not in RADIOS:
             raise UnreadableError(f"unknown device 0x{device:04x}")
         if not (1 <= rx <= _MOST_ANTENNAS and 1 <= tx <= _MOST_ANTENNAS and count):
@@ -194,18 +192,24 @@ class PicoScenesParser(RecordParser):
         if device == SOFTWARE_RADIO:
             if header["estimates"] > 1:
                 self.note("Of a frame with several channel estimates, the first is read.")
-            return _unpack_matrices(version, rows, payload, (count, tx, rx), plans.spacing_of(mode))
+            payload, spacing = gather(buffer, starts, size), plans.spacing_of(mode)
+            shape = count, tx, rx
+            return picoscenes_matrices.unpack(header["version"], rows, payload, shape, spacing)
         if device == INTEL_5300 and max(rx, tx) <= 3 and size == intel5300.payload_size(rx, tx):
             tones = intel5300.TONES[40e6 if width == 40 else 20e6]
-            groups = intel5300.unpack(rows, payload, antenna_maps, rx, tx, tones)
-        elif device == QCA_9300 and count in atheros.TONES and size == count * rx * tx * 5 // 2:
-            groups = [Group(rows, atheros.unpack(payload, count, rx, tx), atheros.TONES[count])]
+            groups = intel5300.unpack(buffer, starts, rows, antenna_maps, rx, tx, tones)
+        elif (
+            device == QCA_9300
+            and count in atheros.TONES
+            and size == atheros.payload_size(count, rx, tx)
+        ):
+            groups = [atheros.unpack(buffer, starts, rows, count, rx, tx)]
         elif (
             device in (AX200, AX210)
             and size == 4 * count * rx * tx
             and (layout := intel_ax.layout(mode, width, count))
         ):
-            parts = intel_ax.unpack(payload, rx, tx, layout[1])
+            parts = intel_ax.unpack(gather(buffer, starts, size), rx, tx, layout[1])
             # PicoScenes's own parser takes the first number as imaginary; FeitCSI's as real.
             groups = [Group(rows, swap_parts(parts), layout[0])]
         else:
@@ -244,51 +248,6 @@ def _senders(buffer: np.ndarray, frames: np.ndarray, ends: np.ndarray) -> np.nda
     senders = mac_names(gather(buffer, (frames + 10) * named, 6))
     senders[~named] = ""
     return senders
-
-
-def _unpack_matrices(
-    version: int, rows: np.ndarray, payload: np.ndarray, shape: tuple[int, ...], spacing: float
-) -> list[Group]:
-    """A software radio's index list and matrix. Version 7 puts the matrix first."""
-    list_size = 2 * shape[0]
-    matrix = payload[:, 0 if version >= 7 else list_size :]
-    head = matrix[0, :64].tobytes()
-    if len(head) < 5 or head[:4] not in (b"BBv1", b"BBv2") or not 1 <= head[4] <= 4:
-        raise UnreadableError("unknown matrix format")
-    size_type = np.dtype("<u4" if head[3:4] == b"1" else "<u8")
-    start = 9 + head[4] * size_type.itemsize
-    kind = {b"CD@": "<c16", b"CF ": "<c8"}.get(head[start - 4 : start - 1])
-    if kind is None or len(head) < start:
-        raise UnreadableError("unknown matrix format")
-    sizes = (*np.frombuffer(head, size_type, head[4], 5).tolist(), 1, 1, 1)[:4]
-    stop = start + prod(sizes) * np.dtype(kind).itemsize
-    if sizes[:3] != shape or not sizes[3] or stop + list_size > payload.shape[1]:
-        raise UnreadableError("matrix that does not fit its header")
-    values = np.ascontiguousarray(matrix[:, start:stop]).view(kind)
-    if head[start - 1 : start] == b"C":
-        values = values.reshape(-1, *sizes[::-1]).transpose(0, 4, 3, 2, 1)
-    parts = split_parts(values.reshape(-1, *sizes)[..., 0].transpose(0, 1, 3, 2))
-    indices = payload[0, stop if version >= 7 else 0 :][:list_size].tobytes()
-    return [Group(rows, parts, _listed(indices, spacing))]
-
-
-def _alike_matrices(version: int, payload: np.ndarray, tones: int) -> list[np.ndarray]:
-    """The rows that agree in everything but their samples."""
-    kinds: dict[tuple[bytes, bytes], list[int]] = {}
-    for row, data in enumerate(map(bytes, payload)):
-        start = 0 if version >= 7 else 2 * tones
-        described = _MATRIX_HEADER.match(data, start)
-        indices = data[-2 * tones :] if version >= 7 else data[:start]
-        kinds.setdefault((described[0] if described else b"", indices), []).append(row)
-    return list(map(np.array, kinds.values()))
-
-
-@lru_cache(1024)
-def _listed(raw: bytes, spacing: float) -> Tones:
-    indices = np.frombuffer(raw, "<i2").astype(int)
-    if (np.diff(indices) <= 0).any():
-        raise UnreadableError("subcarrier indices out of order")
-    return Tones(indices, True, spacing)
 
 
 @lru_cache(1024)

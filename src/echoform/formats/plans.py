@@ -49,6 +49,11 @@ def centred(size: int) -> np.ndarray:
     return np.arange(size) - size // 2
 
 
+def from_dc(size: int) -> np.ndarray:
+    """The same in the order of an FFT."""
+    return np.fft.ifftshift(centred(size))
+
+
 def channel_frequency(channel: np.ndarray) -> np.ndarray:
     """Hz, for channel numbers at 2.4 and 5 GHz; zero where the number is not a channel."""
     channel = channel.astype(float)

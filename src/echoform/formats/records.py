@@ -130,4 +130,6 @@ def add_fillers(
 def in_order(starts: np.ndarray) -> np.ndarray:
     """The first index of each distinct start, by position. It is quick on sorted runs."""
     order = np.argsort(starts, kind="stable")
-    return order[np.diff(starts[order], prepend=-1) > 0]
+    is_new, ascending = np.ones(len(order), bool), starts.take(order)
+    is_new[1:] = ascending[1:] != ascending[:-1]
+    return order if is_new.all() else order[is_new]

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from echoform.capture import WifiCapture, no_match
+from echoform.capture import WifiCapture, describe_skipped, no_match
 from echoform.formats.assemble import Assembly, Survey
 from echoform.formats.packets import Batch, Parser
 
@@ -43,8 +43,7 @@ class PacketStream:
             return f"Packets arrive, but {no_match(wanted, held)}"
         if self._heard.length or not self.parser.skipped:
             return ""
-        reasons = "; ".join(f"{why} ({n:,})" for why, n in dict(self.parser.skipped).items())
-        return f"Skipped: {reasons}. {' '.join(self.parser.notes) or self.parser.REMEDY}"
+        return f"Skipped: {describe_skipped(dict(self.parser.skipped))}. {self.parser.remedy}"
 
 
 def _assembled(survey: Survey, batch: Batch) -> WifiCapture:

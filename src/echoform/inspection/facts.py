@@ -3,7 +3,13 @@
 from dataclasses import asdict
 from typing import Any
 
-from echoform.capture import CirCapture, FmcwCapture, WifiCapture, describe_choices
+from echoform.capture import (
+    CirCapture,
+    FmcwCapture,
+    WifiCapture,
+    describe_choices,
+    describe_skipped,
+)
 from echoform.inspection.problems import find_problems
 from echoform.inspection.summary import Summary
 
@@ -70,7 +76,7 @@ def as_rows(summary: Summary) -> list[tuple[str, str]]:
         ),
         ("Loss", f"unknown: {basis}" if loss is None else f"{loss:.1%} {basis}{whose}"),
         ("Gaps", f"{timing.gap_count:,}{whose}; longest {gaps}" if gaps else "none"),
-        ("Skipped", "; ".join(f"{why} ({n:,})" for why, n in like.skipped.items()) or "nothing"),
+        ("Skipped", describe_skipped(like.skipped) or "nothing"),
         ("Levels", ", ".join(f"{name}: {level:z.0f} dB" for name, level in shown_levels)),
         ("Dead antennas", ", ".join(levels.dead_antennas) or "none"),
         (
