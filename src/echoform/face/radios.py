@@ -72,9 +72,9 @@ def _digitise_taps(
     level = np.linalg.norm(cir) / cir.size**0.5
     parts = np.ascontiguousarray(cir * (drift / level)).view(np.float32)
     noise = np.linalg.norm(parts) / parts.size**0.5 * 10 ** (-SNR_DB / 20)
-    parts = parts + noise * rng.standard_normal(parts.shape, np.float32)
-    counts = np.rint(parts * (127 / np.abs(parts).max()))  # gain control, and eight bits
-    return CirCapture(counts.view(np.complex64), time, ARRAY, simulated=True)
+    parts += noise * rng.standard_normal(parts.shape, np.float32)
+    parts *= 127 / max(parts.max(), -parts.min())  # gain control, and eight bits
+    return CirCapture(np.rint(parts, out=parts).view(np.complex64), time, ARRAY, simulated=True)
 
 
 def _beats(distance: float) -> Response:

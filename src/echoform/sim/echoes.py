@@ -11,14 +11,14 @@ import numpy as np
 
 from echoform.capture import SPEED_OF_LIGHT
 from echoform.sim.relief import Surface
-from echoform.sim.scattering import scatter
+from echoform.sim.scattering import compiled, delay_phasor, scatter
 
 # From path lengths [..., 1] in metres to the samples [..., sample] that a unit echo leaves,
 # without the carrier's phase.
 Response = Callable[[np.ndarray], np.ndarray]
 
 _NUDGE, _DETUNE = 1e-3, 2e-3  # m, and a share of the carrier: the steps that give the slopes
-_FRAMES_AT_ONCE = 8
+_FRAMES_AT_ONCE = 20
 
 
 def echoes(
@@ -48,53 +48,82 @@ def _echoes(
     carrier: float,
     response: Response,
 ) -> np.ndarray:
-    frames, turn = len(shifts), rotations.astype(np.float32)
-    centres, area_vectors = (
-        (turn @ points.reshape(3, -1)).reshape(frames, *points.shape)
-        for points in (surface.centres, surface.area_vectors)
-    )
-    centres += shifts.astype(np.float32)[..., None, None]
     weights = surface.area_vectors[1] / surface.area_vectors[1].sum(1, keepdims=True)
-    middles = rotations @ (surface.centres * weights).sum(2) + shifts[..., None]
+    middles = (surface.centres * weights).sum(2).astype(float, order="C")
 
-    def distances(antennas: np.ndarray) -> np.ndarray:  # [frame, antenna, patch]
-        squares = (middles**2).sum(1, keepdims=True) + (antennas**2).sum(1)[:, None]
-        return np.sqrt(squares - 2 * antennas @ middles)
+    def moved(antennas: np.ndarray) -> np.ndarray:
+        """[frame, antenna, 3] as the surface sees them, rounded as the kernel would."""
+        return ((antennas - shifts[:, None]) @ rotations).astype(np.float32)
 
-    def waves(distance: np.ndarray, frequency: float) -> np.ndarray:
-        cycles = distance * (frequency / SPEED_OF_LIGHT)
-        phase = (2 * np.pi * (np.rint(cycles) - cycles)).astype(np.float32)
-        return (np.cos(phase) + 1j * np.sin(phase)) / distance.astype(np.float32)
-
-    source = tx.mean(0, keepdims=True)
     probes = rx.mean(0) + _NUDGE * np.array([[0, 0, 0], [1, 0, 0], [0, 0, 1]])
-    out, back = distances(source), distances(probes)
+    ends = moved(np.vstack([tx.mean(0), probes]))
+    terms = _terms(surface, middles, ends, carrier, response)
+    sent, received = (_waves(moved(antennas), middles, carrier)[0] for antennas in (tx, rx))
+    # Each end brings its own offset from its array's centre, and half of the constant term.
+    tx_shares, rx_shares = (
+        np.c_[np.full(len(antennas), 0.5), (antennas - antennas.mean(0))[:, ::2]].astype(np.float32)
+        for antennas in (tx, rx)
+    )
+    return np.array(
+        [
+            _pairs(own, tx_shares, out, back) + _pairs(own, rx_shares, back, out).swapaxes(0, 1)
+            for own, out, back in zip(terms, sent, received, strict=True)
+        ]
+    )
 
-    def own_field(count: int, frequency: float) -> np.ndarray:  # [frame, probe, patch, 1]
-        field = scatter(
-            centres, area_vectors, source, probes[:count], frequency, surface.reflection
-        )
-        spherical = waves(out, frequency) * waves(back[:, :count], frequency)
-        return (field[:, :, 0].swapaxes(1, 2) / spherical)[..., None]
 
-    field, paths = own_field(3, carrier), (out + back)[..., None]
-    by_frequency = (own_field(1, carrier * (1 + _DETUNE)) - field[:, :1]) / (_DETUNE * carrier)
+def _terms(
+    surface: Surface, middles: np.ndarray, ends: np.ndarray, carrier: float, response: Response
+) -> np.ndarray:
+    """[frame, 3, sample, patch]: each patch's own echo, and its slopes along x and z.
+
+    `ends` [frame, 4, 3] are the source, the receiver, and the receiver nudged along x and z.
+    """
+    facets = surface.centres[None], surface.area_vectors[None]
+
+    def own_field(ends: np.ndarray, frequency: float) -> tuple[np.ndarray, np.ndarray]:
+        """With the paths' lengths, both [frame, receiver, patch, 1]."""
+        fields = [scatter(*facets, at[:1], at[1:], frequency, surface.reflection) for at in ends]
+        waves, lengths = _waves(ends, middles, frequency)
+        field = np.concatenate(fields)[:, :, 0].swapaxes(1, 2) / (waves[:, :1] * waves[:, 1:])
+        return field[..., None], (lengths[:, :1] + lengths[:, 1:])[..., None]
+
+    field, paths = own_field(ends, carrier)
+    detuned, _ = own_field(ends[:, :2].copy(), carrier * (1 + _DETUNE))
+    by_frequency = (detuned - field[:, :1]) / (_DETUNE * carrier)
     samples = response(paths)
     # A factor of frequency is a derivative in delay.
     by_path = (response(paths[:, :1] + _NUDGE) - samples[:, :1]) / _NUDGE
-    samples = field * samples + by_frequency * by_path * (1j * SPEED_OF_LIGHT / (2 * np.pi))
-    samples[:, 1:] = (samples[:, 1:] - samples[:, :1]) / _NUDGE
+    samples = field * samples + by_frequency * (1j * SPEED_OF_LIGHT / (2 * np.pi)) * by_path
+    samples[:, 1:] = (samples[:, 1:] - samples[:, :1]) * (1 / _NUDGE)
+    return np.ascontiguousarray(samples.swapaxes(2, 3), np.complex64)
 
-    terms = np.ascontiguousarray(samples.swapaxes(2, 3), np.complex64)
-    sent, received = waves(distances(tx), carrier), waves(distances(rx), carrier)
-    summed = np.empty((frames, len(tx), terms[0, ..., 0].size, len(rx)), np.complex64)
-    for frame in range(frames):  # one at a time stays in the cache
-        lit = sent[frame, :, None] * terms[frame].reshape(-1, sent.shape[2])
-        summed[frame] = (lit.reshape(-1, lit.shape[2]) @ received[frame].T).reshape(
-            summed.shape[1:]
-        )
-    middle, along_x, along_z = summed.reshape(frames, len(tx), 3, -1, len(rx)).transpose(
-        2, 0, 1, 3, 4
-    )
-    offsets = ((tx - tx.mean(0))[:, None] + rx - rx.mean(0)).astype(np.float32)[:, None]
-    return (middle + offsets[..., 0] * along_x + offsets[..., 2] * along_z).swapaxes(2, 3)
+
+def _pairs(terms: np.ndarray, shares: np.ndarray, own: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """[own, other, sample] from both ends' waves [antenna, patch], and one end's `shares`."""
+    lit = (shares @ terms.reshape(3, -1).view(np.float32)).view(np.complex64)
+    lit = lit.reshape(len(own), *terms.shape[1:])
+    lit *= own[:, None]
+    summed = lit.reshape(-1, own.shape[1]) @ other.T
+    return summed.reshape(len(own), -1, len(other)).swapaxes(1, 2)
+
+
+@compiled
+def _waves(
+    antennas: np.ndarray, points: np.ndarray, frequency: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """exp(-jkd) / d and d, both [frame, antenna, point], for `points` [3, point]."""
+    lengths = np.empty((*antennas.shape[:2], points.shape[1]))
+    waves = np.empty(lengths.shape, np.complex64)
+    for frame, antenna in np.ndindex(antennas.shape[:2]):
+        x, y, z = antennas[frame, antenna]
+        for at in range(points.shape[1]):
+            length = np.sqrt(
+                (points[0, at] - x) ** 2 + (points[1, at] - y) ** 2 + (points[2, at] - z) ** 2
+            )
+            cycles = length * (frequency / SPEED_OF_LIGHT)
+            cos, sin = delay_phasor(np.float32(cycles - np.floor(cycles)))
+            inverse = np.float32(1) / np.float32(length)
+            lengths[frame, antenna, at] = length
+            waves[frame, antenna, at] = complex(cos * inverse, sin * inverse)
+    return waves, lengths

@@ -109,8 +109,8 @@ class Look:
     def surface(self, yaw: float = 0.0, material: complex = SKIN_AT_60_GHZ) -> Surface:
         """What a radio on the -y axis sees after the head has turned by `yaw`."""
         turn = Rotation.from_rotvec([0, 0, yaw]).as_matrix()
-        turned = (self.vertices - PIVOT) @ turn.T + PIVOT
-        depth, strength = _GRID.depth_map(turned, _smooth_mesh()[1])
+        turned = turn @ self.vertices.T + (PIVOT - turn @ PIVOT)[:, None]
+        depth, strength = _GRID.depth_map(turned.T, _smooth_mesh()[1])
         x, z = _GRID.points
         neck = self.vertices[:, 2].min() + 0.012  # the mesh ends there, and must leave no edge
         strength = strength * np.clip((z - neck) / 0.025, 0, 1)

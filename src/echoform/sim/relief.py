@@ -110,4 +110,4 @@ class Surface:
             np.hstack(list(map(in_patches, maps))) for maps in zip(*facets, strict=True)
         )
         seen = area[1].any(axis=1)
-        return cls(centre[:, seen], area[:, seen], reflection)
+        return cls(centre.compress(seen, axis=1), area.compress(seen, axis=1), reflection)
