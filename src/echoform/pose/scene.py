@@ -6,7 +6,6 @@ from pathlib import Path
 
 import h5py
 import numpy as np
-from scipy.ndimage import find_objects
 
 from echoform.errors import FormatError
 from echoform.pose.labels import DenseLabel, Labels, People, Surface
@@ -25,20 +24,14 @@ _QUATERNION_STEPS = 32767
 _FRAMES_AT_ONCE = 100
 
 
-def _visible_surfaces(raster: Raster, count: int) -> list[Surface | None]:
-    """The visible part of each of `count` meshes."""
-    surfaces: list[Surface | None] = []
-    for mesh, window in enumerate(_windows(raster, count)):
-        if window is None:
-            surfaces.append(None)
-            continue
-        top, left, iuv = window[0].start, window[1].start, iuv_of(raster, mesh)[window]
-        surfaces.append(Surface((raster.origin[0] + left, raster.origin[1] + top), iuv))
-    return surfaces
-
-
-def _windows(raster: Raster, count: int) -> list[tuple[slice, slice] | None]:
-    return find_objects(raster.mesh + 1, count) if raster.mesh.size else [None] * count
+def _visible_surfaces(raster: Raster) -> list[Surface]:
+    """Of the meshes that can be seen."""
+    x, y = raster.origin
+    return [
+        Surface((x + left, y + top), iuv_of(raster, mesh)[top:bottom, left:right])
+        for mesh, (area, left, top, right, bottom) in enumerate(raster.extents().tolist())
+        if area
+    ]
 
 
 def scored_points(surface: Surface) -> DenseLabel:
@@ -94,8 +87,8 @@ class Scene:
         """Of the people who can be seen, in the order of the labels."""
         if not len(self.builds):
             return []
-        raster = self._raster(self._projected("surface", slice(frame, frame + 1))[0])
-        return [surface for surface in _visible_surfaces(raster, len(self.builds)) if surface]
+        meshes = self._projected("surface", slice(frame, frame + 1))[0]
+        return _visible_surfaces(self._raster(meshes))
 
     @cached_property
     def _outfits(self) -> list[np.ndarray]:
@@ -111,37 +104,41 @@ class Scene:
 
     def annotate(self) -> dict[str, np.ndarray]:
         """A row for everyone of whom at least a pixel can be seen."""
-        rows, keypoints = [], []
+        shape = len(self.time), len(self.builds)
+        extents = np.zeros((*shape, 5), np.int32)
+        joints = np.zeros((*shape, 3, len(KEYPOINTS)), np.float32)
+        fronts = np.zeros((*shape, len(KEYPOINTS)), int)  # the actor who is seen at each joint
         for start in range(0, len(self.time) if len(self.builds) else 0, _FRAMES_AT_ONCE):
             frames = slice(start, start + _FRAMES_AT_ONCE)
-            views = self._projected("surface", frames), self._projected("keypoints", frames)
-            for frame, (meshes, joints) in enumerate(zip(*views, strict=True), start):
+            joints[frames] = self._projected("keypoints", frames)
+            for frame, meshes in enumerate(self._projected("surface", frames), start):
                 raster = self._raster(meshes)
-                x, y = raster.origin
-                for actor, window in enumerate(_windows(raster, len(meshes))):
-                    if window:
-                        down, across = window
-                        box = x + across.start, y + down.start, x + across.stop, y + down.stop
-                        area = np.count_nonzero(raster.mesh[window] == actor)
-                        rows.append((frame, actor, area, *box))
-                        keypoints.append(self._with_visibility(joints[actor], raster, actor))
-        table = np.array(rows, np.int32).reshape(-1, 7)
+                if raster.mesh.size:
+                    x, y = raster.origin
+                    extents[frame] = raster.extents() + np.array([0, x, y, x, y])
+                    at = (
+                        (joints[frame, :, 1] - y).astype(int),
+                        (joints[frame, :, 0] - x).astype(int),
+                    )
+                    pixels = np.ravel_multi_index(at, raster.mesh.shape, mode="clip")
+                    fronts[frame] = raster.mesh.take(pixels)
+        seen = extents[..., 0] > 0
+        frame_of, actor = np.array(seen.nonzero(), np.int32)
+        is_hidden = (fronts[seen] != actor[:, None]) & (fronts[seen] >= 0)
         return {
-            "frame": table[:, 0],
-            "actor": table[:, 1],
-            "areas": table[:, 2],
-            "boxes": table[:, 3:],
-            "keypoints": np.array(keypoints, np.float32).reshape(-1, len(KEYPOINTS), 3),
+            "frame": frame_of,
+            "actor": actor,
+            "areas": extents[seen, 0],
+            "boxes": extents[seen, 1:],
+            "keypoints": self._flagged(joints[seen], is_hidden),
         }
 
-    def _with_visibility(self, joints: np.ndarray, raster: Raster, actor: int) -> np.ndarray:
-        """COCO's flags: 0 outside the picture, 1 behind someone else, 2 otherwise."""
-        x, y, depth = joints
+    def _flagged(self, joints: np.ndarray, is_hidden: np.ndarray) -> np.ndarray:
+        """With COCO's flags: 0 outside the picture, 1 behind someone else, 2 otherwise."""
+        x, y, depth = joints.swapaxes(0, 1)
         shown = (x >= 0) & (x < self.camera.width) & (y >= 0) & (y < self.camera.height)
-        at = (y - raster.origin[1]).astype(int), (x - raster.origin[0]).astype(int)
-        front = raster.mesh.take(np.ravel_multi_index(at, raster.mesh.shape, mode="clip"))
-        flags = np.where((front == actor) | (front < 0), 2, 1)
-        return (np.array([x, y, flags]) * (shown & (depth > NEAREST))).T
+        flags = np.where(is_hidden, 1, 2).astype(np.float32)
+        return np.stack([x, y, flags], -1) * (shown & (depth > NEAREST))[..., None]
 
     def labels(self, rows: dict[str, np.ndarray]) -> Labels:
         count = len(rows["frame"])

@@ -30,6 +30,10 @@ class Raster:
         """[y, x, 3] of the face's corners."""
         return _weigh(self.mesh, self.face, self.vertices, self.faces)
 
+    def extents(self) -> np.ndarray:
+        """int [mesh, 5]: how many pixels are seen, and their box in the window's pixels."""
+        return _extents(self.mesh, len(self.vertices))
+
 
 def rasterise(meshes: np.ndarray, faces: np.ndarray, width: int, height: int) -> Raster:
     """Draw projected meshes [mesh, 3, vertex] that share `faces`, nearest surface first."""
@@ -115,6 +119,26 @@ def _draw(
             mesh_at[row, column] = key >> _FACE_BITS & (1 << _MESH_BITS) - 1 if key else -1
             face_at[row, column] = key & (1 << _FACE_BITS) - 1
     return mesh_at, face_at
+
+
+@numba.njit(cache=True)
+def _extents(mesh_at: np.ndarray, count: int) -> np.ndarray:
+    rows, columns = mesh_at.shape
+    extents = np.zeros((count, 5), np.int32)
+    for mesh in range(count):
+        area, top, bottom, hit = 0, rows, 0, np.zeros(columns, np.int16)
+        for row in range(rows):
+            pixels = np.int32(0)
+            for column in range(columns):
+                is_own = np.int16(mesh_at[row, column] == np.int16(mesh))
+                hit[column] |= is_own
+                pixels += is_own
+            if pixels:
+                area, top, bottom = area + pixels, min(top, row), row + 1
+        if area:
+            own = np.flatnonzero(hit)
+            extents[mesh] = area, own[0], top, own[-1] + 1, bottom
+    return extents
 
 
 @numba.njit(inline="always", fastmath=True, error_model="numpy")

@@ -8,22 +8,17 @@ from functools import cached_property
 import numpy as np
 
 from echoform.capture import SPEED_OF_LIGHT
+from echoform.sim.band import LEGS, Band
 from echoform.sim.body import FACETS_PER_PATCH, PATCHES_PER_BLOB
 from echoform.sim.room import Room
-from echoform.sim.scattering import (
-    SKIN_AT_WIFI,
-    compiled,
-    delay_phasor,
-    reflection_head_on,
-    scatter,
-)
+from echoform.sim.scattering import SKIN_AT_WIFI, reflection_head_on, scatter
 from echoform.sim.shadowing import transmission
 
 # Mirrored copies of the room up to two bounces away, the room itself first.
 _CELLS = np.array(
     sorted(itertools.product(range(-2, 3), repeat=3), key=lambda c: sum(map(abs, c)))
 )[:25]
-_NEAR_CELLS = _CELLS[:7]
+_NEAR_CELLS = _CELLS[:LEGS]
 _f = np.float32
 
 
@@ -196,78 +191,14 @@ class WifiChannel:
             reflection_head_on(SKIN_AT_WIFI),
             shadow_cell=0.045,
         )
-        gains = np.repeat(leg_gains.astype(np.complex64), PATCHES_PER_BLOB, axis=1)
-        field *= gains[:, :, : len(_NEAR_CELLS), None] * gains[:, :, None, len(_NEAR_CELLS) :]
-        antennas = np.zeros((len(self._images), max(self.tx_count, self.rx_count), 3), _f)
-        for half, array in zip(np.split(antennas, 2), (self.tx, self.rx), strict=True):
-            half[:, : len(array)] = self.room.mirror(array, _NEAR_CELLS[:, None])
-        # A multiple of 32 subcarriers leaves no remainder to the vector loops.
-        offsets = np.pad(self.offsets / SPEED_OF_LIGHT, (0, -len(self.offsets) % 32)).astype(_f)
-        parts = np.zeros((packets, 2, self.rx_count, self.tx_count, len(offsets)), _f)
-        _spread_over_band(
-            field,
-            np.ascontiguousarray(person.patches, _f),
-            self._images.astype(_f),
-            antennas,
-            _f(1 / self.wavelength),
-            offsets,
-            parts,
-        )
-        return np.moveaxis(parts[:, 0] + 1j * parts[:, 1], -1, 1)[:, : len(self.offsets)]
+        tx, rx = (self.room.mirror(array, _NEAR_CELLS[:, None]) for array in (self.tx, self.rx))
+        return self._band.echo(field, leg_gains, person.patches, tx, rx)
 
-
-@compiled
-def _spread_over_band(
-    field: np.ndarray,
-    patches: np.ndarray,
-    images: np.ndarray,
-    antennas: np.ndarray,
-    cycles_per_metre: np.float32,
-    offset_cycles_per_metre: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    """Turn each patch's field between the arrays' middles into all antennas and subcarriers."""
-    packets, patch_count, sources, receivers = field.shape
-    _, _, rx_count, tx_count, band = out.shape
-    legs, antenna_count, _ = antennas.shape
-    wave = np.empty((2, legs, antenna_count, band), _f)
-    arriving = np.empty((2, band), _f)
-    for packet in range(packets):
-        for patch in range(patch_count):
-            x, y, z = (
-                patches[packet, patch, 0],
-                patches[packet, patch, 1],
-                patches[packet, patch, 2],
-            )
-            for leg in range(legs):
-                middle = np.sqrt(
-                    (images[leg, 0] - x) ** 2
-                    + (images[leg, 1] - y) ** 2
-                    + (images[leg, 2] - z) ** 2
-                )
-                for antenna in range(tx_count if leg < sources else rx_count):
-                    distance = np.sqrt(
-                        (antennas[leg, antenna, 0] - x) ** 2
-                        + (antennas[leg, antenna, 1] - y) ** 2
-                        + (antennas[leg, antenna, 2] - z) ** 2
-                    )
-                    extra = (distance - middle) * cycles_per_metre
-                    for k in range(band):
-                        cos, sin = delay_phasor(extra + distance * offset_cycles_per_metre[k])
-                        wave[0, leg, antenna, k], wave[1, leg, antenna, k] = cos, sin
-            for receiver in range(receivers):
-                back = np.uint64(sources + receiver)
-                for tx in range(tx_count):
-                    for k in range(band):
-                        real = imaginary = _f(0)
-                        for source in range(7):  # a constant, so that this unrolls
-                            path = field[packet, patch, source, receiver]
-                            a, b = wave[0, source, tx, k], wave[1, source, tx, k]
-                            real += path.real * a - path.imag * b
-                            imaginary += path.real * b + path.imag * a
-                        arriving[0, k], arriving[1, k] = real, imaginary
-                    for rx in range(rx_count):
-                        for k in range(band):
-                            a, b = wave[0, back, rx, k], wave[1, back, rx, k]
-                            out[packet, 0, rx, tx, k] += arriving[0, k] * a - arriving[1, k] * b
-                            out[packet, 1, rx, tx, k] += arriving[0, k] * b + arriving[1, k] * a
+    @cached_property
+    def _band(self) -> Band:
+        """No path by way of a person is shorter than the link, or longer than by a corner."""
+        room = self.room
+        corners = np.array(list(itertools.product((0, 1), repeat=3))) * (room.size + 0.3)
+        legs = np.linalg.norm(corners[:, None] - self._images, axis=-1).reshape(len(corners), 2, -1)
+        link = np.linalg.norm(room.transmitter - room.receiver)
+        return Band.of(self.carrier, self.offsets, float(link), legs.max(2).sum(1).max())
