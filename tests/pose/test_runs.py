@@ -4,7 +4,9 @@ from dataclasses import replace
 from itertools import islice
 
 import numpy as np
+import torch
 
+from echoform.learn.rows import Rows
 from echoform.pose import runs
 from echoform.pose.installation import Installation
 from echoform.pose.simulate import Scenario, simulate
@@ -30,10 +32,18 @@ def test_a_sum_of_takes_has_the_signal_and_the_labels_of_each(tmp_path, monkeypa
             signal_of[keypoints.tobytes()] = take, example.frames.looks[frame]
         data.training[take] = replace(example, labels=replace(example.labels, people=marked))
 
-    stream, mixes = runs.Runs(data, installation, tmp_path).stream(8, np.random.default_rng(0)), []
-    for looks, _, targets, _, _ in islice(stream, 100):
-        people = [row[4:].tobytes() for row in targets[4] if row.any()]
-        takes = dict(signal_of[person] for person in people)
-        assert np.allclose(looks[4], np.sum(list(takes.values()), 0, np.float32), atol=1e-5)
-        mixes.append((len(takes), len(people)))
+    source = runs.Runs(data, installation, tmp_path, torch.device("cpu"))
+    mixes = []
+    for batch in islice(source.batches(10, 8, np.random.default_rng(0)), 10):
+        for looks, targets in zip(batch.looks[4].numpy(), batch.targets[4].numpy(), strict=True):
+            people = [row[4:].tobytes() for row in targets if row.any()]
+            takes = dict(signal_of[person] for person in people)
+            assert np.allclose(looks, np.sum(list(takes.values()), 0, np.float32), atol=1e-5)
+            mixes.append((len(takes), len(people)))
     assert set(mixes) == {(1, 1), (1, 3), (2, 2), (3, 3)}
+
+
+def test_rows_are_read_by_array_and_end_in_zeros(tmp_path):
+    rows = Rows([np.array([1, 2, 3]), np.array([4, 5, 6, 7, 8])], tmp_path, torch.device("cpu"))
+    arrays, firsts, strides = np.array([[0, 1, -1], [1, 0, 0], [1, 2, 1]])
+    assert rows.read(arrays, firsts, strides, 4).T.tolist() == [[2, 3, 0, 0], [4, 6, 8, 0], [0] * 4]

@@ -14,7 +14,7 @@ from echoform.learn.budget import Status
 from echoform.learn.loop import fit
 from echoform.learn.model_file import ModelFile
 from echoform.learn.optimiser import Muon, fast_type
-from echoform.learn.processes import agreed, own_batch_size, own_share
+from echoform.learn.processes import agreed, own_batch_size, own_share, processes
 from echoform.pose import objective
 from echoform.pose.detect import detect
 from echoform.pose.examples import frame_numbers, scale_between
@@ -27,7 +27,7 @@ from echoform.pose.model import PoseModel
 from echoform.pose.network import FastNetwork, Size, State
 from echoform.pose.rcnn.inputs import PACKETS
 from echoform.pose.recipes import Fast
-from echoform.pose.runs import Runs
+from echoform.pose.runs import Batch, Runs
 from echoform.pose.surface import surfaces_of
 from echoform.pose.survey import Survey
 from echoform.pose.training_set import Example, Sample, TrainingSet
@@ -57,12 +57,9 @@ class _Learner(nn.Module):
     ) -> Tensor:
         keep = continues[:, None]
         state = self.state and (self.state[0] * keep, self.state[1] * keep)
-        scene, (hidden, cell) = self.network.scene(
-            looks.transpose(0, 1).contiguous(), state, layouts
-        )
+        scene, (hidden, cell) = self.network.scene(looks, state, layouts)
         self.state = hidden.detach(), cell.detach()
-        by_frame = (tensor.transpose(0, 1).flatten(0, 1) for tensor in (targets, labelled))
-        return objective.loss(self.network, scene, *by_frame)
+        return objective.loss(self.network, scene, targets.flatten(0, 1), labelled.flatten())
 
 
 @dataclass(frozen=True)
@@ -71,11 +68,10 @@ class _Task:
     data: TrainingSet
     installation: Installation
 
-    def batches(self, first_step: int) -> Iterator[list[Tensor]]:
-        runs = Runs(self.data, self.installation, self.job.scratch)
-        rng, count = self.job.generator(first_step), own_batch_size(_STREAMS_A_BATCH)
-        for items in zip(*(runs.stream(_STEPS_A_BATCH, rng) for _ in range(count)), strict=True):
-            yield [torch.from_numpy(np.stack(column)) for column in zip(*items, strict=True)]
+    def batches(self, first_step: int) -> Iterator[Batch]:
+        runs = Runs(self.data, self.installation, self.job.scratch, processes().device)
+        streams = own_batch_size(_STREAMS_A_BATCH)
+        return runs.batches(streams, _STEPS_A_BATCH, self.job.generator(first_step))
 
     def people(self, network: FastNetwork, example: Example, labels: Labels) -> People:
         """What the network finds in an example, in the frames and pixels of `labels`."""
