@@ -67,6 +67,12 @@ def test_without_a_model_it_tells_motion_from_an_empty_room(pair_path, tmp_path,
     assert moving[-1]["loss"] == pytest.approx(0.02, abs=0.015) and moving[-1]["simulated"]
 
 
+def test_the_motion_keeps_up_with_a_fast_replay(pair_path, run):
+    lines = lines_of(run("live", pair_path, "--model", "pose", "--speed", "inf"))
+    seconds = np.reshape([line["motion"] for line in lines[40:160]], (-1, 20))
+    assert min(len(set(second)) for second in seconds) >= 3
+
+
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_every_real_capture_has_pictures(real_data):
     paths = [path for path in real_data.glob("wifi/*/*") if path.parent.name != "LICENSES"]

@@ -59,6 +59,13 @@ def test_a_stream_equals_predict(model, pair, trouble):
     assert_equals_predict(model, TROUBLES[trouble](pair), 3 if trouble != "none" else 300)
 
 
+def test_a_frame_comes_with_the_first_packet_after_it(model, pair):
+    stream, given = PoseStream(model), 0
+    for row in range(300):
+        given += len(stream.push(pair.take(slice(row, row + 1))))
+        assert row < 120 or given == np.ceil(20 * pair.time[row])
+
+
 def test_also_when_the_static_channel_changes_to_another_known_one(pair):
     model, turn = PoseModel(), np.exp(0.7j * np.arange(3)).astype("c8")
     references = model.front_end.references

@@ -42,7 +42,8 @@ class Tracker:
         new = len(boxes) - len(found)
         ids[ids == 0], self._next_id = self._next_id + np.arange(new), self._next_id + new
 
-        missed = (ages <= _MEMORY_SECONDS) & ~np.isin(self._ids, ids)
+        missed = ages <= _MEMORY_SECONDS
+        missed[known] = False
         self._ids = np.append(ids, self._ids[missed])
         self._seen = np.append(np.full(len(ids), time), self._seen[missed])
         self._boxes = np.vstack([boxes, self._boxes[missed]])
@@ -51,4 +52,4 @@ class Tracker:
 
 
 def _diagonals(boxes: np.ndarray) -> np.ndarray:
-    return np.linalg.norm(boxes[:, 2:] - boxes[:, :2], axis=1)
+    return np.hypot(*(boxes[:, 2:] - boxes[:, :2]).T)

@@ -1,26 +1,23 @@
 """A pose model on packets as they arrive. It gives what `PoseModel.predict` would, in constant
 memory: the same steps, on the last second of packets, with the network's memory carried along."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
-from echoform.capture import Capture, WifiCapture
-from echoform.dsp.rig import FEWEST_PACKETS, Captures, Rig, by_node
-from echoform.joining import join
+from echoform.capture import Capture
+from echoform.dsp.rig import Captures, by_node
 from echoform.pose.detect import STREAMS, detect
 from echoform.pose.features import FRAME_RATE, Frames, frame_count
 from echoform.pose.labels import People
-from echoform.pose.matching import Undecided
 from echoform.pose.metrics import CONFIDENT
 from echoform.pose.model import PoseModel
-from echoform.pose.node_stream import MOST_PACKETS, NodeStream, frames_before
+from echoform.pose.newcomers import Newcomers
+from echoform.pose.node_stream import NodeStream, frames_before
 from echoform.pose.rooms import LONG_SECONDS, SAMPLE_SECONDS
 
-_OPENING_SECONDS = 1.0  # on which a receiver's radio and room are checked
 _LAGGING_SECONDS = 0.5  # of others' packets, after which a receiver is no longer waited for
 _REPLUGGING_SECONDS = 2.0
 _FRAMES_AT_ONCE = 20
@@ -38,28 +35,6 @@ class PoseFrame:
     receivers: dict[str, Status]  # by the model's names
 
 
-class _Opening:
-    """A receiver's first packets, until it is known which of the model's it is."""
-
-    def __init__(self) -> None:
-        self.pieces: list[Capture] = []
-        self.packets, self.seconds, self.patience = 0, 0.0, _OPENING_SECONDS
-
-    def add(self, piece: Capture) -> None:
-        time = np.append(self.pieces[-1].time[-1:] if self.pieces else [], piece.time)
-        self.seconds += np.diff(time).clip(0, SAMPLE_SECONDS).sum()
-        self.packets += len(piece)
-        self.pieces.append(piece)
-
-    @property
-    def is_due(self) -> bool:
-        return self.packets >= FEWEST_PACKETS and self.seconds >= self.patience
-
-    @property
-    def cannot_wait(self) -> bool:
-        return self.packets > MOST_PACKETS or not isinstance(self.pieces[0], WifiCapture)
-
-
 class PoseStream:
     """A frame comes out once every receiver that keeps up has a packet after its time.
 
@@ -67,14 +42,17 @@ class PoseStream:
     """
 
     def __init__(self, model: PoseModel, unvalidated: bool = False, least_score: float = CONFIDENT):
-        self._model, self._may_be_unvalidated, self._least_score = model, unvalidated, least_score
-        self.unvalidated = False
-        self.names: dict[str, str] = {}  # the model's for each receiver that it has accepted
-        self._openings: defaultdict[str, _Opening] = defaultdict(_Opening)
+        self._model, self._least_score = model, least_score
+        self._newcomers = Newcomers(model, unvalidated)
+        self.names = self._newcomers.names  # the model's for each receiver that it has accepted
         self._nodes: dict[str, NodeStream] = {}  # by the model's names
         self._lagging: set[str] = set()
         self._network = _Network(model)
         self._next = 0
+
+    @property
+    def unvalidated(self) -> bool:
+        return self._newcomers.unvalidated
 
     def push(self, pieces: Captures, last: bool = False) -> list[PoseFrame]:
         """The frames that these packets complete. With `last`, all that are left.
@@ -85,11 +63,11 @@ class PoseStream:
             if name in self.names and len(piece):
                 self._doubt_the_silent(name, piece.time[0] - _REPLUGGING_SECONDS)
             if name in self.names:
-                self._nodes[self.names[name]].push(piece)
-                self._lagging.discard(self.names[name])
-            elif len(piece) and self._vacant:
-                self._openings[name].add(piece)
-        self._judge_openings(last)
+                self._pass_on(self.names[name], piece)
+            else:
+                self._newcomers.add(name, piece)
+        for name, opening in self._newcomers.admit(last).items():
+            self._pass_on(name, opening)
         for node in self._nodes.values() if last else ():
             node.flush(last=True)
         if not self._heard:
@@ -97,18 +75,20 @@ class PoseStream:
         newest = max(node.time[-1] for node in self._heard.values())
         if last:
             return list(self._frames_until(frame_count(newest)))
-        starts = (opening.pieces[0].time[0] for opening in self._openings.values())
-        waited_for = [start for start in starts if start > newest - LONG_SECONDS - 1]
+        waited_for = [t for t in self._newcomers.starts if t > newest - LONG_SECONDS - 1]
         stop = frames_before(min(waited_for + self._keeping_up()))
         return list(self._frames_until(stop)) if stop > self._next else []
 
     @property
-    def _vacant(self) -> list[str]:
-        return [name for name in self._model.nodes if name not in self.names.values()]
-
-    @property
     def _heard(self) -> dict[str, NodeStream]:
         return {name: node for name, node in self._nodes.items() if len(node.time)}
+
+    def _pass_on(self, name: str, piece: Capture) -> None:
+        if name not in self._nodes:
+            settings = self._model.nodes[name].front_end, self._model.farthest_static[name]
+            self._nodes[name] = NodeStream(piece, *settings)
+        self._nodes[name].push(piece)
+        self._lagging.discard(name)
 
     def _doubt_the_silent(self, returning: str, since: float) -> None:
         """Boards that were unplugged together may come back on each other's ports."""
@@ -117,7 +97,8 @@ class PoseStream:
             n for n, own in self.names.items() if own in heard and heard[own].time[-1] < since
         ]
         if returning in silent and len(silent) > 1:
-            self.names = {name: own for name, own in self.names.items() if name not in silent}
+            for name in silent:
+                del self.names[name]
 
     def _keeping_up(self) -> list[float]:
         """The newest packet of each such receiver. A pause of the sender makes none lag."""
@@ -130,48 +111,6 @@ class PoseStream:
             if steps.clip(0, SAMPLE_SECONDS).sum() > _LAGGING_SECONDS:
                 self._lagging.add(name)
         return [node.time[-1] for name, node in nodes.items() if name not in self._lagging]
-
-    def _judge_openings(self, last: bool) -> None:
-        openings = self._openings
-        is_final = last or any(opening.cannot_wait for opening in openings.values())
-        due = [opening for opening in openings.values() if opening.is_due]
-        if not (due or is_final):
-            return
-        is_final |= any(opening.patience >= LONG_SECONDS for opening in due)
-        ready = [name for name in openings if openings[name].packets >= FEWEST_PACKETS]
-        ready = ready[: len(self._vacant)] if self._nodes else ready or list(openings)
-        if not ready:
-            return
-        captures = {name: join(openings[name].pieces) for name in ready}
-        try:
-            pairs = self._accepted(Rig.of(captures), is_final)
-        except Undecided:  # whoever started the command may still be standing on a link
-            if is_final:
-                raise
-            for opening in openings.values():
-                opening.patience += _OPENING_SECONDS
-            return
-        for node, name in pairs.items():
-            if node not in self._nodes:
-                settings = self._model.nodes[node].front_end, self._model.farthest_static[node]
-                self._nodes[node] = NodeStream(captures[name], *settings)
-            self._nodes[node].push(captures[name])
-            self._lagging.discard(node)
-            self.names[name] = node
-            del openings[name]
-        if not self._vacant:
-            openings.clear()
-
-    def _accepted(self, rig: Rig, is_final: bool) -> dict[str, str]:
-        """The rig's name for each of the model's receivers that it holds."""
-        model = self._model
-        if self._nodes:
-            pairs = model.roster.among(self._vacant, rig, is_final)
-            self.unvalidated |= model.is_unvalidated_on(rig, self._may_be_unvalidated)
-            return pairs
-        pairs = model.roster.pairs(rig, is_final)
-        self.unvalidated = model.predict(rig, self._may_be_unvalidated).unvalidated
-        return pairs
 
     def _pass_gap(self, time: np.ndarray) -> int:
         """Deep in a gap, or before the first packet, only the network's memory changes."""
