@@ -163,8 +163,8 @@ def test_a_csv_saved_again_by_a_spreadsheet(read_bytes, name, saving):
 
 def test_the_header_names_the_columns_of_changed_firmware(read_bytes):
     values = " ".join(map(str, labelled(DC_FIRST_20)))
-    header = "Type,LEN,local_timestamp,secondary_channel,mac,data\n"
-    capture = read_bytes(f"{header}CSI_DATA,128,5,0,0A:00:00:00:00:01,[{values}]".encode())
+    header = "Type,LEN,local_timestamp,secondary_channel,first_word,mac,data\n"
+    capture = read_bytes(f"{header}CSI_DATA,128,5,0,0,0A:00:00:00:00:01,[{values}]".encode())
     assert_on_true_indices(capture, 52)
     assert capture.transmitter.tolist() == ["0a:00:00:00:00:01"]
 

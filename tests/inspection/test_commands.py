@@ -175,7 +175,7 @@ def test_the_radar_report(tmp_path, inspect):
         (gzip.compress(b"data"), "Unpack"),
         (WIFI_FILES["intel5300"](1, 0).data[:99], "record cut short: 1"),
         (None, "No such file"),
-        (b"type,id,mac,local_timestamp,len,data\n", "no CSI_DATA line"),
+        (b"type,id,mac,local_timestamp,len,data\n", "esp32 capture has no usable packet"),
     ],
     ids=range(7),
 )

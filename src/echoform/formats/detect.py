@@ -105,8 +105,9 @@ def _head(path: Path, size: int) -> bytes:
 def _try_parsers(head: bytes) -> tuple[str | None, list[Parser]]:
     """The first format that finds a packet, and the parsers that found none."""
     failed: list[Parser] = []
+    text = head.replace(b"\0", b"")
     for name, parser_type in PARSERS.items():
-        if issubclass(parser_type, LineParser) and parser_type.MARK not in head.replace(b"\0", b""):
+        if issubclass(parser_type, LineParser) and not any(m in text for m in parser_type.MARKS):
             continue
         parser = parser_type()
         found = len(parser.feed(head, last=True))
@@ -122,10 +123,6 @@ def _foreign(path: Path, head: bytes) -> FormatError:
         return FormatError("it is a compressed archive", "Unpack it first.")
     if dca1000.CHIRP_COMMAND.search(text_of(head, "replace")):
         return FormatError("it holds a TI radar's settings", "Name the .bin file with the samples.")
-    if b"local_timestamp" in head:
-        return FormatError(
-            "it has an ESP32 log's column names, but no CSI_DATA line", esp32.Esp32Parser.REMEDY
-        )
     remedy = f"Echoform reads {', '.join(FORMATS)}."
     if path.suffix.lower() == ".bin":
         remedy += " A DCA1000 capture needs its .cfg or mmWave Studio log beside it, or --config."

@@ -8,80 +8,74 @@ import numpy as np
 from echoform.capture import WifiRadio
 from echoform.formats import esp32_buffers as buffers
 from echoform.formats import plans
+from echoform.formats.esp32_columns import MAC, MARK, NUMBERS, READ, Header, sections
 from echoform.formats.lines import DAMAGED_LINE, LineParser, parse_integer_lists
 from echoform.formats.packets import Batch, by_kind
 from echoform.options import ReadOptions
 
-MARK = b"CSI_DATA"
 _NEWLINE, _RETURN = b"\n\r"
-_CLASSIC = (
-    "mac rssi rate sig_mode mcs bandwidth smoothing not_sounding aggregation stbc fec_coding sgi "
-    "noise_floor ampdu_cnt channel secondary_channel local_timestamp ant sig_len rx_state"
-)
-# The columns between the mark and the array, for logs without a header line.
-DIALECTS = {
-    "ESP32-CSI-Tool": f"role {_CLASSIC} real_time_set real_timestamp len",
-    "esp-csi": f"id {_CLASSIC} len first_word",
-    "esp-csi on C5 and C6": "seq mac rssi rate noise_floor fft_gain agc_gain channel "
-    "local_timestamp sig_len rx_state len first_word",
-    "esp-radar": f"sequence timestamp taget_seq taget {_CLASSIC} agc_gain fft_gain len first_word",
-}
-_HEADER_LINE = re.compile(rb"(?i)type *([,;\t])([\w ,;\t]{20,600}?)\1 *(?:csi_)?data\b")
 _PACKET_REMAINS = re.compile(rb"(?:[ ,;\t]-?\d{1,4}){12}")
-_MAC = re.compile(rb"[0-9a-f]{2}(?::[0-9a-f]{2}){5}")
-_REQUIRED = {"mac", "local_timestamp", "len"}
-_NUMBERS = {  # the columns that are read, and the field that each is kept as
-    "rssi": "rssi_dbm",
-    "noise_floor": "noise_dbm",
-    "agc_gain": "agc_gain",
-    "fft_gain": "fft_gain",
-    "id": "counter",
-    "seq": "counter",
-    "sequence": "counter",
-    "real_timestamp": "real_timestamp",
-    **dict.fromkeys(("local_timestamp", "len", "channel", "secondary_channel"), ""),
-    **dict.fromkeys(("bandwidth", "first_word"), ""),
-}
+_WHOLE_ARRAY = re.compile(rb"\[[-\d ,;\t]{100,}\]")
 NOT_RAW = "line of amplitudes or phases"
 ROUNDED_CLOCK = "line whose timestamp a spreadsheet has rounded"
 
 
 class Esp32Parser(LineParser):
-    FORMAT, MARK = "esp32", MARK
+    FORMAT, MARKS = "esp32", (MARK, b"local_timestamp")
     REMEDY = (
-        "A line holds CSI_DATA, plain numbers in the columns of a known firmware or of a header "
-        "line, and last the array. Use the log as it was recorded, or check the baud rate."
+        "A line holds CSI_DATA, plain numbers and an array. Check the baud rate, and that packets "
+        "are being sent."
     )
     radio = WifiRadio("ESP32", full_scale=127)
 
     def __init__(self, options: ReadOptions | None = None):
         super().__init__(options)
-        self._columns = {len(text.split()): text.split() for text in DIALECTS.values()}
+        self._header = Header()
+        self._has_arrays = False
+
+    @property
+    def remedy(self) -> str:
+        if self.notes or not self._has_arrays or set(self.skipped) != {DAMAGED_LINE}:
+            return super().remedy
+        return (
+            "Its arrays are whole, but the other columns fit neither a header line nor a known "
+            "firmware. If columns were moved, added or deleted, put a line with their names on "
+            "top; numbers have to be plain, and len has to count the array."
+        )
 
     def decode(self, text: bytes) -> Batch:
-        heads, arrays = self._split_lines(text.replace(b'"', b""))
+        self._has_arrays = self._has_arrays or bool(_WHOLE_ARRAY.search(text))
+        arrays: list[bytes] = []
+        tables = []
+        for header, lines in sections(text, self._header):
+            self._header = header
+            if header.fault:
+                self.note(header.fault)
+            heads, own_arrays = self._split_lines(lines.replace(b'"', b""))
+            tables += [(len(arrays) + rows, cells) for rows, cells in self._tables(heads)]
+            arrays += own_arrays
         values, firsts, counts = parse_integer_lists(arrays)
-        length = len(heads)
+        length = len(arrays)
         clock, transmitter = np.zeros(length, np.int64), np.zeros(length, "U17")
         fields = {"transmitter": transmitter, "carrier": np.zeros(length)}
         unpacker = buffers.Unpacker(length, self.options.ltf == "legacy")
-        for rows, cells in self._tables(heads):
-            numbers = {name: _numbers(cells[name]) for name in _NUMBERS if name in cells}
+        for rows, cells in tables:
+            numbers = {name: _numbers(cells[name]) for name in NUMBERS if name in cells}
             transmitter[rows] = _addresses(cells["mac"])
             sound = self._sound(cells, numbers, counts[rows], rows, arrays)
             sound &= self._count_damaged(sound & (transmitter[rows] == ""))
             rows, numbers = rows[sound], {name: column[sound] for name, column in numbers.items()}
             clock[rows] = numbers["local_timestamp"]
             for name, column in numbers.items():
-                if kept := _NUMBERS[name]:
+                if kept := NUMBERS[name]:
                     fields.setdefault(kept, np.zeros(length))[rows] = column
             absent = np.zeros(len(rows))
             secondary = numbers.get("secondary_channel", absent)
             side = (secondary == buffers.ABOVE) * 1.0 - (secondary == buffers.BELOW)
             primary = plans.channel_frequency(numbers.get("channel", absent))
             fields["carrier"][rows] = primary + 10e6 * side * (primary > 0)
-            # ESP32-CSI-Tool does not print the flag, but shows the same junk.
-            bad_word = (numbers.get("first_word", absent) != 0) | ("role" in cells)
+            # Firmware that does not print the flag, as ESP32-CSI-Tool, shows the same junk.
+            bad_word = numbers.get("first_word", absent + 1) != 0
             kinds = by_kind(counts[rows], side, numbers.get("bandwidth", absent) != 0, bad_word)
             for (count, *settings), members in kinds:
                 chosen = rows[members]
@@ -109,10 +103,6 @@ class Esp32Parser(LineParser):
         for rest in rests:
             unmarked = filter(_PACKET_REMAINS.search, rest.splitlines())
             self.skip(DAMAGED_LINE, len(list(unmarked)))
-            for separator, line in _HEADER_LINE.findall(rest + MARK):
-                names = [name.strip() for name in line.decode().lower().split(separator.decode())]
-                if _REQUIRED.issubset(names):
-                    self._columns[len(names)] = names
         return heads, arrays
 
     def _split_base64(self, piece: bytes) -> tuple[bytes, bytes, bytes]:
@@ -120,7 +110,7 @@ class Esp32Parser(LineParser):
         separator = line[:1] or b","
         head, _, code = line.rstrip(separator).rpartition(separator)
         if not re.search(rb"\d", line):
-            return b"", b"", rest  # the last name in ESP32-CSI-Tool's header line
+            return b"", b"", rest  # the word in a message or in a damaged header line
         try:
             values = np.frombuffer(binascii.a2b_base64(code, strict_mode=True), np.int8)
         except binascii.Error:
@@ -133,15 +123,14 @@ class Esp32Parser(LineParser):
         firsts = bytes([head[0] for head in heads])
         separators = np.frombuffer(firsts, np.uint8)
         widths = np.fromiter(map(bytes.count, heads, firsts), int, len(heads)) - 1
-        tables = []
+        tables, dialects = [], {len(names): names for names in self._header.dialects}
         for (separator, width), rows in by_kind(separators, widths):
-            if separator not in b",;\t" or width not in self._columns:
+            if separator not in b",;\t" or width not in dialects:
                 self._count_damaged(rows >= 0)
                 continue
             cells = b"".join([heads[row] for row in rows.tolist()]).split(bytes([separator]))
-            names = enumerate(self._columns[width], 1)
-            wanted = {*_NUMBERS, "mac", "role", "taget"}
-            tables.append((rows, {k: cells[at :: width + 1] for at, k in names if k in wanted}))
+            names = enumerate(dialects[width], 1)
+            tables.append((rows, {k: cells[at :: width + 1] for at, k in names if k in READ}))
         return tables
 
     def _sound(
@@ -206,6 +195,9 @@ class Esp32Parser(LineParser):
         elif "taget" in columns and (fields := buffers.filtered_fields(count)):
             known = unpacker.add(rows, lists, fields)
             self.note("esp-radar removes the null subcarriers; the rest are taken as ascending.")
+        elif side and count > 128 and "bandwidth" not in columns:
+            self.skip("line without bandwidth, which tells 40 MHz from two streams", len(rows))
+            return
         else:
             secondary = {1: buffers.ABOVE, -1: buffers.BELOW}.get(int(side), buffers.NO_SECONDARY)
             fields = buffers.classic_fields(count, secondary, wide, bad_word)
@@ -235,5 +227,5 @@ def _addresses(cells: list[bytes]) -> np.ndarray:
     """Empty where a cell is not a MAC address."""
     numbers = {cell: number for number, cell in enumerate(set(cells))}
     spelt = [cell.strip().lower() for cell in numbers]
-    names = np.array([name.decode() if _MAC.fullmatch(name) else "" for name in spelt], "U17")
+    names = np.array([name.decode() if MAC.fullmatch(name) else "" for name in spelt], "U17")
     return names[np.fromiter(map(numbers.__getitem__, cells), int, len(cells))]

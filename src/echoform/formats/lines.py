@@ -14,7 +14,7 @@ DAMAGED_LINE = "damaged line"
 
 
 class LineParser(Parser):
-    MARK: ClassVar[bytes]  # what every file of the format holds somewhere
+    MARKS: ClassVar[tuple[bytes, ...]]  # every file of the format holds one of these somewhere
 
     def __init__(self, options: ReadOptions | None = None):
         super().__init__(options)

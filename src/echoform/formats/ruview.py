@@ -19,7 +19,7 @@ _FIRST_WORD_ZEROED = 0x20
 
 
 class RuViewParser(LineParser, DatagramParser):
-    FORMAT, MARK = "ruview", b'"node_id"'
+    FORMAT, MARKS = "ruview", (b'"node_id"',)
     REMEDY = "A record needs timestamp, node_id and iq_hex. Record the raw CSI frames."
     radio = WifiRadio("ESP32 (RuView node)", full_scale=127)
 
