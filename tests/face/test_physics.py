@@ -7,8 +7,9 @@ from scipy.spatial.distance import pdist
 import echoform
 from echoform.capture import SPEED_OF_LIGHT
 from echoform.dsp.fmcw import range_spectrum
+from echoform.dsp.vectors import unit
 from echoform.face import Scenario
-from echoform.face.gate import gate, unit
+from echoform.face.gate import gate
 from echoform.face.radios import ARRAY, RIGS, pulse
 from echoform.sim import head
 from echoform.sim.echoes import echoes

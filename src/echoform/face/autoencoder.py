@@ -14,8 +14,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from echoform.dsp.vectors import unit
 from echoform.errors import EchoformError
-from echoform.face.gate import Frames, unit
+from echoform.face.gate import Frames
 from echoform.learn.budget import Budget
 from echoform.learn.loop import fit
 

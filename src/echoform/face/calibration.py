@@ -18,7 +18,6 @@ from echoform.face.people import (
     folded,
     pairs_among,
     require_return_visits,
-    takes_of,
 )
 
 DEFAULT_FMR = 0.01
@@ -87,7 +86,7 @@ def calibrate(people: Sequence[Person], fmr: float = DEFAULT_FMR) -> Calibration
         threshold,
         fmr,
         trials.curve.rates_at(threshold)[1],
-        min(map(len, takes_of(people, PROBE)[1])),
+        min(person.shortest_probe for person in people),
         first.radio,
         first.simulated,
         fingerprints,

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from echoform.face.gate import Frames, spread, unit
+from echoform.dsp.vectors import unit
+from echoform.face.gate import Frames, spread
 
 _REPEAT = 0.999  # squared correlation; two recordings differ by their noise at least
 _BLOCK = 400  # enrolled frames whose noise is found together

@@ -7,6 +7,7 @@ import numpy as np
 
 from echoform.capture import SPEED_OF_LIGHT, Capture, CirCapture, FmcwCapture
 from echoform.dsp.fmcw import range_spectrum
+from echoform.dsp.vectors import unit
 from echoform.errors import EchoformError, MismatchError
 from echoform.formats.source import split_parts
 from echoform.learn.marks import fingerprint_of
@@ -48,10 +49,6 @@ class Frames:
             )
             remedy = "Use one radio, with the same settings, throughout."
             raise MismatchError(f"it is from another radio than {other} ({listed})", remedy)
-
-
-def unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-30)
 
 
 def spread(count: int, most: int) -> np.ndarray:
@@ -105,7 +102,7 @@ def gate(capture: Capture, least_frames: int = 2) -> Frames:
 
 def _some_values(samples: np.ndarray, most: int) -> np.ndarray:
     rows = samples.reshape(len(samples), -1)
-    return rows[:, spread(rows.shape[1], most)]
+    return rows.take(spread(rows.shape[1], most), axis=1)
 
 
 def _from_taps(capture: CirCapture) -> tuple[np.ndarray, np.ndarray, float, float]:
@@ -128,16 +125,16 @@ def _from_chirps(capture: FmcwCapture) -> tuple[np.ndarray, np.ndarray, float, f
 def _around_face(responses: np.ndarray, spacing: float) -> np.ndarray:
     # A living head never holds still to a millimetre; walls and leakage do.
     some = responses[spread(len(responses), 64)]
-    moving = some.var(0).mean((0, 1))
+    still = some.mean(0)
+    parts = split_parts(some - still)
+    moving = np.einsum("f...,f...->...", parts, parts).mean((0, 1)).sum(1) / len(some)
     count, ranges = max(round(DEPTH / spacing), 2), np.arange(len(moving)) * spacing
     is_gated = len(moving) <= count + 1
     searched = np.flatnonzero(is_gated | ((ranges >= NEAREST) & (ranges <= FARTHEST)))
     power = moving[searched]
     near = np.abs(searched - searched[power.argmax()]) <= count / 2 if power.size else searched
     # A still reflector also trembles, by a tiny share of its strength.
-    least = (
-        _LEAST_MOVING_SHARE * (np.abs(some.mean(0)[..., searched[near]]) ** 2).mean((0, 1)).sum()
-    )
+    least = _LEAST_MOVING_SHARE * (np.abs(still[..., searched[near]]) ** 2).mean((0, 1)).sum()
     if power[near].sum() <= least or power.max() <= _LEAST_CONTRAST * power.min():
         where = "in the gate" if is_gated else f"between {NEAREST:g} and {FARTHEST:g} m"
         raise EchoformError(

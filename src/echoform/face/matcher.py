@@ -15,7 +15,8 @@ from typing import Self
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from echoform.face.gate import Frames, spread, unit
+from echoform.dsp.vectors import unit
+from echoform.face.gate import Frames, spread
 from echoform.face.metrics import Trials
 from echoform.face.people import ENROLMENT, PROBE, Person, same_seat, seats_of, takes_of
 from echoform.face.projection import Projection
@@ -56,12 +57,16 @@ class Sweep:
         return cls(speckle, whitening, _glints(speckle))
 
     @cached_property
-    def _columns(self) -> np.ndarray:
-        return unit(self.speckle @ self.whitening).conj().T
+    def _rows(self) -> np.ndarray:
+        """Real rows that give the real parts of correlations, and then the imaginary ones."""
+        whitened = unit(self.speckle @ self.whitening)
+        return np.vstack([whitened, 1j * whitened]).view(np.float32)
 
-    def correlations(self, frames: np.ndarray) -> np.ndarray:
-        """Magnitudes [frame, enrolled frame]."""
-        return np.abs(unit(frames @ self.whitening) @ self._columns)
+    def likeness(self, frames: np.ndarray) -> np.ndarray:
+        """Each frame's best squared correlation with an enrolled frame."""
+        squares = self._rows @ unit(frames @ self.whitening).view(np.float32).T
+        real, imaginary = np.square(squares, out=squares).reshape(2, -1, len(frames))
+        return np.add(real, imaginary, out=real).max(0)
 
 
 def _whitening(rows: np.ndarray, shrinkage: float) -> np.ndarray:
@@ -79,8 +84,8 @@ def _glints(speckle: np.ndarray) -> np.ndarray:
     return (root.real + root.imag).ravel()  # loses nothing, since it is Hermitian
 
 
-def _evidence(correlations: np.ndarray) -> np.ndarray:
-    return -np.log(1.001 - correlations**2)
+def _evidence(likeness: np.ndarray) -> np.ndarray:
+    return -np.log(1.001 - likeness)
 
 
 def _signature(projection: Projection, frames: Frames) -> Signature:
@@ -96,10 +101,10 @@ def _signature(projection: Projection, frames: Frames) -> Signature:
 def _speckle_score(projection: Projection, probe: Signature, enrolled: Sweep) -> float:
     """The mean of -log(1 - c^2), where c is a frame's best correlation with an enrolled one."""
     shifts, _, features = probe.samples.shape
-    best = enrolled.correlations(probe.samples.reshape(-1, features)).max(1)
+    best = enrolled.likeness(probe.samples.reshape(-1, features))
     shift = int(_evidence(best).reshape(shifts, -1).sum(1).argmax())
-    correlations = enrolled.correlations(projection.features(probe.turned, shift))
-    best = np.sort(correlations.max(1).reshape(-1, len(projection.turns)).max(1))
+    best = enrolled.likeness(projection.features(probe.turned, shift))
+    best = np.sort(best.reshape(-1, len(projection.turns)).max(1))
     return float(_evidence(best[-max(round(_BEST_SHARE * len(best)), 1) :]).mean())
 
 

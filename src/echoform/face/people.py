@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,8 @@ from echoform.errors import EchoformError, MismatchError
 from echoform.face.gate import Frames, gate
 from echoform.face.metrics import count_pairs
 from echoform.formats import open_chosen
+from echoform.formats.source import Source
+from echoform.learn.marks import fingerprint_of
 from echoform.learn.takes import INFO_NAME, Take, blaming, capture_at, find_takes
 from echoform.options import ReadOptions
 
@@ -35,6 +38,15 @@ class Person:
     def read(self, label: str, index: int = 0) -> Frames:
         least = {ENROLMENT: LEAST_ENROLMENT_FRAMES}.get(label, LEAST_PROBE_FRAMES)
         return self.source.read(self.takes[label][index], least)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Of their enrolment."""
+        return fingerprint_of(self.source.open(self.takes[ENROLMENT][0]).read())
+
+    @property
+    def shortest_probe(self) -> int:
+        return min(len(self.source.open(take)) for take in self.takes[PROBE])
 
     def count(self, label: str) -> int:
         return len(self.takes.get(label, ()))
@@ -67,9 +79,12 @@ class _Source:
     options: ReadOptions
     first: tuple[dict[str, object], bool, str] | None = None
 
+    def open(self, take: Take) -> Source:
+        return open_chosen(capture_at(take.capture_path), self.options, {})
+
     def read(self, take: Take, least_frames: int) -> Frames:
         with blaming(take.folder):
-            frames = gate(read_capture(take.capture_path, self.options), least_frames)
+            frames = gate(self.open(take).read(), least_frames)
             self.first = self.first or (frames.radio, frames.simulated, str(take.folder))
             frames.require_like(*self.first)
         return frames
@@ -145,7 +160,7 @@ def distinct_enrolments(people: Sequence[Person]) -> dict[str, str]:
     """The fingerprint of each one's enrolment, by name, if no two are the same."""
     names: dict[str, str] = {}
     for person in people:
-        first = names.setdefault(person.read(ENROLMENT).fingerprint, person.name)
+        first = names.setdefault(person.fingerprint, person.name)
         if first != person.name:
             cause = f"{first} and {person.name} have the same enrolment"
             raise EchoformError(cause, "Remove the copy.")

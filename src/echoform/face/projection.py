@@ -9,8 +9,9 @@ import numpy as np
 from scipy.linalg import eigh
 
 from echoform.capture import SPEED_OF_LIGHT
+from echoform.dsp.vectors import unit
 from echoform.face.balance import Balance
-from echoform.face.gate import Frames, resampling, spread, unit
+from echoform.face.gate import Frames, resampling, spread
 
 _BEAMS, _FEATURES = 24, 30
 _FRAMES_LEARNT_FROM = 8  # of each take

@@ -180,14 +180,11 @@ class Scenario:
                 folder = draft / f"visit{visit}-{label}{where}"
                 folder.mkdir(parents=True)
                 hdf5.write(capture, folder / "capture.h5")
-                TakeInfo(
-                    subject=subject,
-                    visit=str(visit),
-                    seat=str(seat),
-                    label=label,
-                    tx_antennas=rig.tx.round(6).tolist(),
-                    rx_antennas=rig.rx.round(6).tolist(),
-                ).write(folder)
+                info = TakeInfo(subject=subject, visit=str(visit), seat=str(seat), label=label)
+                if label == ENROLMENT:
+                    info.tx_antennas = list(map(tuple, rig.tx.round(6).tolist()))
+                    info.rx_antennas = list(map(tuple, rig.rx.round(6).tolist()))
+                info.write(folder)
         return data / subject
 
     def _takes(self, person: int) -> Iterator[tuple[int, str, Seat, Capture]]:

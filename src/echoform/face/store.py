@@ -17,7 +17,6 @@ from echoform.face.copies import CopyFinder, count_distinct
 from echoform.face.gate import Frames, gate
 from echoform.face.matcher import MOST_PROBE_FRAMES, Matcher
 from echoform.face.people import (
-    ENROLMENT,
     LEAST_ENROLMENT_FRAMES,
     LEAST_PROBE_FRAMES,
     Person,
@@ -143,8 +142,7 @@ class Store:
             people = [
                 person
                 for person in people
-                if folded(person.name) not in enrolled
-                and person.read(ENROLMENT).fingerprint not in enrolled
+                if folded(person.name) not in enrolled and person.fingerprint not in enrolled
             ]
         made = calibrate(people, fmr)
         kept = "threshold", "fmr", "fnmr", "probe_frames", "people", "pairs", "lookalike"

@@ -7,8 +7,9 @@ import numpy as np
 from scipy import sparse
 
 from echoform.capture import SPEED_OF_LIGHT
+from echoform.dsp.vectors import phasor
 from echoform.sim.body import KEYPOINTS, Body, asset
-from echoform.sim.fmcw_board import Board, phasor
+from echoform.sim.fmcw_board import Board
 from echoform.sim.relief import PATCH, SKIN_AT_60_GHZ, STEP, Grid, Surface, smoothing
 from echoform.sim.scattering import reflection_head_on, scatter
 from echoform.sim.skeleton import Poses
@@ -133,8 +134,7 @@ def body_beats(
     centres, areas = surface.centres, surface.area_vectors
     field = scatter(centres[None], areas[None], antennas[:1], antennas[1:], board.carrier, SKIN)
     loudest = np.abs(field[0, :, 0, 0]).argsort()[-_LOUDEST_PATCHES:]
-    weights = areas[1, loudest] / areas[1, loudest].sum(1, keepdims=True)
-    middles = (centres[:, loudest] * weights).sum(2)
+    middles = surface.middles[:, loudest]
     points = turn @ middles + place[:, None]
     chest = np.clip(-middles[2] / 0.3, 0, 1)
     receded = recession @ np.stack([1 - chest, chest, middles[0] / 0.2])

@@ -7,6 +7,7 @@ import numpy as np
 
 from echoform.capture import SPEED_OF_LIGHT
 from echoform.dsp.antennas import corner_of
+from echoform.dsp.vectors import phasor
 from echoform.hands.radio import HandRadio
 
 NEAREST, FARTHEST = 0.12, 1.05  # m, between which a hand's echo may begin
@@ -71,7 +72,7 @@ class Finder:
         taper = np.hanning(count) * (4 / (count - 1))
         cycles = np.outer(np.arange(count) / count - 0.5, ranges / self.radio.range_resolution)
         turns = (2 * np.pi * cycles).astype(np.float32)
-        waves = taper.astype(np.float32)[:, None] * (np.cos(turns) - 1j * np.sin(turns))
+        waves = taper.astype(np.float32)[:, None] * phasor(turns)
         waves *= (ranges > 0) & (ranges < self.radio.range_resolution * count / 2)
         return waves - np.outer(taper / taper.sum(), waves.sum(0)).astype(np.complex64)
 

@@ -48,17 +48,14 @@ def _echoes(
     carrier: float,
     response: Response,
 ) -> np.ndarray:
-    weights = surface.area_vectors[1] / surface.area_vectors[1].sum(1, keepdims=True)
-    middles = (surface.centres * weights).sum(2).astype(float, order="C")
-
     def moved(antennas: np.ndarray) -> np.ndarray:
         """[frame, antenna, 3] as the surface sees them, rounded as the kernel would."""
         return ((antennas - shifts[:, None]) @ rotations).astype(np.float32)
 
     probes = rx.mean(0) + _NUDGE * np.array([[0, 0, 0], [1, 0, 0], [0, 0, 1]])
     ends = moved(np.vstack([tx.mean(0), probes]))
-    terms = _terms(surface, middles, ends, carrier, response)
-    sent, received = (_waves(moved(antennas), middles, carrier)[0] for antennas in (tx, rx))
+    terms = _terms(surface, ends, carrier, response)
+    sent, received = (_waves(moved(antennas), surface.middles, carrier)[0] for antennas in (tx, rx))
     # Each end brings its own offset from its array's centre, and half of the constant term.
     tx_shares, rx_shares = (
         np.c_[np.full(len(antennas), 0.5), (antennas - antennas.mean(0))[:, ::2]].astype(np.float32)
@@ -72,9 +69,7 @@ def _echoes(
     )
 
 
-def _terms(
-    surface: Surface, middles: np.ndarray, ends: np.ndarray, carrier: float, response: Response
-) -> np.ndarray:
+def _terms(surface: Surface, ends: np.ndarray, carrier: float, response: Response) -> np.ndarray:
     """[frame, 3, sample, patch]: each patch's own echo, and its slopes along x and z.
 
     `ends` [frame, 4, 3] are the source, the receiver, and the receiver nudged along x and z.
@@ -84,7 +79,7 @@ def _terms(
     def own_field(ends: np.ndarray, frequency: float) -> tuple[np.ndarray, np.ndarray]:
         """With the paths' lengths, both [frame, receiver, patch, 1]."""
         fields = [scatter(*facets, at[:1], at[1:], frequency, surface.reflection) for at in ends]
-        waves, lengths = _waves(ends, middles, frequency)
+        waves, lengths = _waves(ends, surface.middles, frequency)
         field = np.concatenate(fields)[:, :, 0].swapaxes(1, 2) / (waves[:, :1] * waves[:, 1:])
         return field[..., None], (lengths[:, :1] + lengths[:, 1:])[..., None]
 
@@ -116,7 +111,7 @@ def _waves(
     lengths = np.empty((*antennas.shape[:2], points.shape[1]))
     waves = np.empty(lengths.shape, np.complex64)
     for frame, antenna in np.ndindex(antennas.shape[:2]):
-        x, y, z = antennas[frame, antenna]
+        x, y, z = antennas[frame, antenna].astype(np.float64)
         for at in range(points.shape[1]):
             length = np.sqrt(
                 (points[0, at] - x) ** 2 + (points[1, at] - y) ** 2 + (points[2, at] - z) ** 2

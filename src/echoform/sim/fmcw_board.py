@@ -10,6 +10,7 @@ from scipy.special import ndtri
 from echoform.capture import SPEED_OF_LIGHT, Capture, FmcwCapture, FmcwRadio
 from echoform.dsp.antennas import BGT60TR13C
 from echoform.dsp.fmcw import require_signal
+from echoform.dsp.vectors import phasor
 from echoform.errors import MismatchError
 from echoform.formats.chirps import read_chirp_settings
 
@@ -140,8 +141,3 @@ class Board:
         adc = np.rint(moving, out=moving).clip(low, high, out=moving).astype(np.uint16)
         time = np.arange(frames) * (self.radio.frame_period or 0.0)
         return FmcwCapture(adc, time, self.radio, simulated=True)
-
-
-def phasor(radians: np.ndarray) -> np.ndarray:
-    """exp(-j radians), several times as fast as `np.exp` on single precision."""
-    return np.cos(radians) - 1j * np.sin(radians)

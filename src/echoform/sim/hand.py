@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial.transform import Rotation
 
+from echoform.dsp.vectors import unit
 from echoform.sim.body import Body, Skin, asset
 from echoform.sim.relief import smoothing
 from echoform.sim.skeleton import JOINT
@@ -50,10 +51,6 @@ def _mesh() -> tuple[np.ndarray, np.ndarray, sparse.csr_array, np.ndarray]:
     return used, own, *smoothing(faces.reshape(-1, 3), len(used))
 
 
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
-
-
 def _turns(degrees: np.ndarray) -> np.ndarray:
     """Matrices [..., 3, 3] from rotation vectors [..., 3]."""
     flat = Rotation.from_rotvec(np.reshape(degrees, (-1, 3)), degrees=True).as_matrix()
@@ -64,7 +61,7 @@ def _aims(start: np.ndarray, end: np.ndarray) -> np.ndarray:
     """The smallest rotations that turn each direction `start` into `end`."""
     axis = np.cross(start, end)
     angle = np.arctan2(np.linalg.norm(axis, axis=-1), (start * end).sum(-1))
-    return _turns(_unit(axis) * np.degrees(angle)[..., None])
+    return _turns(unit(axis) * np.degrees(angle)[..., None])
 
 
 @dataclass(frozen=True)
@@ -80,8 +77,8 @@ class Hand:
 
     def __init__(self, body: Body, size: float = 1.0):
         wrist, knuckles = body.joints[_WRIST], body.joints[_THUMB + 3 : _THUMB + 15 : 3]
-        up = _unit(knuckles[1] - wrist)
-        back = _unit(np.cross(up, knuckles[0] - knuckles[3]))
+        up = unit(knuckles[1] - wrist)
+        back = unit(np.cross(up, knuckles[0] - knuckles[3]))
         scale = size * _PALM_LENGTH / np.linalg.norm(knuckles[1] - wrist)
         middle = wrist + 0.6 * (knuckles[1] - wrist)
         axes = np.stack([np.cross(back, up), back, up], axis=1) * scale
@@ -89,8 +86,8 @@ class Hand:
         self._skin = Skin.bind((body.vertices[used] - middle) @ axes, weights)
         joints = (body.joints - middle) @ axes
         self._wrist, self._joints = joints[_WRIST], joints[_THUMB : _THUMB + 15].reshape(5, 3, 3)
-        self._forearm = _unit(joints[JOINT["right_elbow"]] - self._wrist)
-        bones = _unit(np.diff(self._joints, axis=1))
+        self._forearm = unit(joints[JOINT["right_elbow"]] - self._wrist)
+        bones = unit(np.diff(self._joints, axis=1))
         self._bones = np.concatenate([bones, bones[:, 1:]], axis=1)  # [digit, bone, 3]
 
     def _finger_turns(self, angles: np.ndarray) -> np.ndarray:
@@ -105,7 +102,7 @@ class Hand:
     def _thumb_turns(self, directions: np.ndarray, deviations: np.ndarray) -> np.ndarray:
         """[bone, 3, 3]. Each bone follows the one before, so that the skin does not twist."""
         turns, turn = [], np.eye(3)
-        for bone, direction in zip(self._bones[0], _unit(directions), strict=True):
+        for bone, direction in zip(self._bones[0], unit(directions), strict=True):
             turn = _aims(turn @ bone, direction) @ turn
             turns.append(turn)
         lift = _turns(deviations[0] * np.array([1, 0, 0]))
@@ -120,7 +117,7 @@ class Hand:
         turns = np.concatenate([thumb_turns[None], self._finger_turns(fingers_at)])
         bones = np.einsum("dbij,dbj->dbi", turns[:, :2], np.diff(self._joints, axis=1))
         places = np.concatenate([self._joints[:, :1], bones], axis=1).cumsum(1)
-        arm = _aims(self._forearm, _unit(forearm))
+        arm = _aims(self._forearm, unit(forearm))
         turns = np.concatenate([[arm, np.eye(3)], turns.reshape(-1, 3, 3)])
         before, after = (
             np.vstack([self._wrist, self._wrist, at.reshape(-1, 3)])
@@ -130,4 +127,4 @@ class Hand:
         transforms = np.concatenate([turns, shifts[..., None]], axis=2).swapaxes(0, 1)
         coarse = self._skin.pose(transforms[None].astype(np.float32))[0]
         _, _, smooth, faces = _mesh()
-        return Mesh(smooth @ coarse.T, faces, self._wrist, _unit(forearm))
+        return Mesh(smooth @ coarse.T, faces, self._wrist, unit(forearm))

@@ -100,6 +100,12 @@ class Surface:
     area_vectors: np.ndarray  # the same, shrunk where the echo is weakened
     reflection: complex
 
+    @cached_property
+    def middles(self) -> np.ndarray:
+        """[3, patch]: of the area that each shows to the radio."""
+        weights = self.area_vectors[1] / self.area_vectors[1].sum(1, keepdims=True)
+        return (self.centres * weights).sum(2)
+
     @classmethod
     def of_depths(
         cls, grid: Grid, layers: list[tuple[np.ndarray, np.ndarray]], reflection: complex
