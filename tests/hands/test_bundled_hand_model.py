@@ -30,7 +30,7 @@ def test_it_beats_its_controls_on_new_people(run, data, tmp_path):
     assert result["f1"] > 0.7 and result["false_alarm_rate"] < 0.1 and result["simulated"]
     assert all(control["f1"] < 0.35 for control in result["controls"].values())
     assert sum(result["confusion"]["palm"].values()) == 12
-    assert "data:image/png" in (tmp_path / "r.html").read_text()
+    assert "data:image/svg" in (tmp_path / "r.html").read_text()
 
 
 def test_it_leaves_out_the_people_that_it_was_trained_on(run, tmp_path):
@@ -152,4 +152,4 @@ def test_the_demo_runs_without_pytorch(tmp_path):
     command = [sys.executable, "-c", code, "demo", "hands", "--out", tmp_path, "--json"]
     result = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
     assert result["beats_controls"]
-    assert (tmp_path / "hands.html").read_text().count("data:image/png") == 2
+    assert (tmp_path / "hands.html").read_text().count("data:image/svg") == 2

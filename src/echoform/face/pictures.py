@@ -14,7 +14,7 @@ from echoform.face.evaluate import Evaluation
 from echoform.face.metrics import Trials, supported_rate
 from echoform.face.people import PROBE
 from echoform.files import writing
-from echoform.view.report import Picture, Report, Section, figure_png
+from echoform.view.report import Picture, Report, Section, figure_svg
 
 _SIMULATED = "Everything on this page is simulated. It says nothing about real faces."
 _TICKS = np.array([0.01, 0.1, 1, 5, 20, 50, 80]) / 100
@@ -72,7 +72,7 @@ def write_report(
         "Left: each threshold trades one error for the other, and lower left is better. A curve "
         "on the floor has no false non-matches there. Right: the scores behind the probes' curve."
     )
-    table, picture = tables.as_table(result), Picture(figure_png(figure), caption)
+    table, picture = tables.as_table(result), Picture(figure_svg(figure), caption)
     rates = Section("Error rates", [tables.heading(result), table, *tables.notes(result), picture])
     warning = _SIMULATED if evaluation.simulated else None
     with writing(path, force) as draft:

@@ -77,7 +77,9 @@ def signal_figure(
     maps, answer = RadarMaps.of(used, antennas), prediction.answers[frame]
     figure = Figure((11, 3.8), layout="constrained")
     doppler, cloud, bars = figure.subplots(1, 3, width_ratios=[1.4, 1, 1])
-    mesh = doppler.pcolormesh(maps.ranges, maps.speeds, maps.level_db[-1], cmap="magma")
+    mesh = doppler.pcolormesh(
+        maps.ranges, maps.speeds, maps.level_db[-1], cmap="magma", rasterized=True
+    )
     doppler.set(xlabel="Range (m)", ylabel="Speed away (m/s)")
     figure.colorbar(mesh, label="dB over one count")
     draw_cloud(cloud, maps)

@@ -10,7 +10,7 @@ from echoform import files
 from echoform.capture import FmcwCapture
 from echoform.formats.source import Source
 from echoform.hands.model import HandModel, Prediction
-from echoform.view.report import Picture, Report, Section, Table, figure_png, percent
+from echoform.view.report import Picture, Report, Section, Table, figure_svg, percent
 
 if TYPE_CHECKING:
     from echoform.hands.evaluate import Evaluation
@@ -31,7 +31,7 @@ def scores_section(evaluation: "Evaluation") -> Section:
     from echoform.hands import pictures, tables  # slow imports, which `predict` does not need
 
     matrix = Picture(
-        figure_png(pictures.confusion_figure(evaluation.confusion)), "Confusion, in scenes."
+        figure_svg(pictures.confusion_figure(evaluation.confusion)), "Confusion, in scenes."
     )
     texts = [tables.verdict(evaluation), _CONTROLS, *evaluation.notes]
     return Section(
@@ -92,8 +92,8 @@ def _as_page(prediction: Prediction, capture: FmcwCapture, model: HandModel, nam
     caption = f"At {prediction.time[frame]:.1f} s: range and speed, and the point cloud {CLOUD}."
     blocks: list[Table | Picture] = [
         summary_table(prediction),
-        Picture(figure_png(timeline), "The answer at each frame."),
-        Picture(figure_png(signal), caption),
+        Picture(figure_svg(timeline), "The answer at each frame."),
+        Picture(figure_svg(signal), caption),
     ]
     warning = UNVALIDATED if prediction.unvalidated else SIMULATED if capture.simulated else None
     return Report(

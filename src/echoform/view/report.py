@@ -1,5 +1,6 @@
 """The HTML report that all commands share: one file that makes no outside request."""
 
+import warnings
 from base64 import b64encode
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,12 +23,12 @@ class Table:
 
 @dataclass(frozen=True)
 class Picture:
-    data: bytes  # a PNG or GIF file
+    data: bytes  # a PNG, GIF or SVG file
     caption: str
 
     @property
     def address(self) -> str:
-        kind = "gif" if self.data.startswith(b"GIF") else "png"
+        kind = {b"GIF8": "gif", b"<?xm": "svg+xml"}.get(self.data[:4], "png")
         return f"data:image/{kind};base64,{b64encode(self.data).decode()}"
 
 
@@ -58,6 +59,17 @@ class Report:
 def figure_png(figure: "Figure", dpi: int = 110) -> bytes:
     buffer = BytesIO()
     figure.savefig(buffer, format="png", dpi=dpi, metadata={"Software": None})
+    return buffer.getvalue()
+
+
+def figure_svg(figure: "Figure") -> bytes:
+    """For a figure with users' names in it: the browser has fonts for scripts that we lack."""
+    from matplotlib import rc_context
+
+    buffer = BytesIO()
+    with rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        figure.savefig(buffer, format="svg", dpi=110)
     return buffer.getvalue()
 
 
