@@ -21,6 +21,7 @@ from echoform.hands.paper.size import PaperSize
 from echoform.hands.scenes import Scenario
 from echoform.hands.train import Plan, prepared
 from echoform.learn.budget import Budget
+from echoform.learn.export import weight_arrays
 
 SCENES, STEPS = 4, 80
 
@@ -52,7 +53,9 @@ def main():
         right = (logits.argmax(1) == np.arange(SCENES)).sum()
         loss = cross_entropy(torch.tensor(logits), torch.arange(SCENES))
         model = HandModel()
-        model.file = replace(model.file, graph=to_onnx(network, (frames,)))
+        model.file = replace(
+            model.file, arrays=weight_arrays(network), graph=to_onnx(network, (frames,))
+        )
         model.front_end, model.settings.decision.classes = front_end, classes
         theirs = seconds_to_answer(model, scenes[0].capture.take(slice(1)), 3)
         print(

@@ -1,6 +1,12 @@
 """The errors that echoform raises for input it cannot use."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from os import PathLike
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
 
 
 class EchoformError(Exception):
@@ -21,3 +27,19 @@ class FormatError(EchoformError):
 
 class MismatchError(EchoformError):
     """Inputs are fine on their own but do not belong together."""
+
+
+@contextmanager
+def blaming(path: str | PathLike[str]) -> Iterator[None]:
+    """Name `path` in errors that do not yet name a file."""
+    try:
+        yield
+    except EchoformError as error:
+        error.path = error.path or path
+        raise
+
+
+def first_problem(error: "ValidationError") -> str:
+    problem = error.errors()[0]
+    where = ".".join(map(str, problem["loc"]))
+    return f"{where}: {problem['msg']}" if where else problem["msg"]

@@ -2,16 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from echoform.capture import Capture, WifiCapture
 
-AnyCapture = TypeVar("AnyCapture", bound=Capture)
 
-
-def join(pieces: Sequence[AnyCapture]) -> AnyCapture:
+def join[AnyCapture: Capture](pieces: Sequence[AnyCapture]) -> AnyCapture:
     """All rows, with the axes, radio and counts of the last piece, whose axes hold the others'."""
     last = pieces[-1]
     if len(pieces) == 1:
@@ -27,7 +25,7 @@ def same_axes(first: Capture, second: Capture) -> bool:
     return first.fields.keys() == second.fields.keys() and _same_samples(first, second)
 
 
-def on_axes_of(capture: AnyCapture, like: Capture) -> AnyCapture:
+def on_axes_of[AnyCapture: Capture](capture: AnyCapture, like: Capture) -> AnyCapture:
     """On the subcarriers, antennas and fields of `like`, without packets that reach beyond them."""
     if same_axes(capture, like):
         return capture

@@ -43,10 +43,10 @@ def calibrate(
         Print one JSON object.
     """
     from echoform.cli import output
+    from echoform.errors import blaming
     from echoform.face import Store
     from echoform.face.people import find_people
     from echoform.face.tables import calibration_json, percent
-    from echoform.learn.takes import blaming
 
     with output.progress() as progress, blaming(data):
         progress.add_task("Calibrating", total=None)
@@ -94,9 +94,9 @@ def enroll(
         Print one JSON object.
     """
     from echoform.cli import output
+    from echoform.errors import blaming
     from echoform.face import Store
     from echoform.face.people import read_capture, subject_of
-    from echoform.learn.takes import blaming
 
     with blaming(capture):
         recorded = read_capture(capture, reading)
@@ -132,9 +132,9 @@ def verify(
         Print one JSON object.
     """
     from echoform.cli import output
+    from echoform.errors import blaming
     from echoform.face import Store
     from echoform.face.people import read_capture
-    from echoform.learn.takes import blaming
 
     verifier = Store(store).verifier(name)
     with blaming(capture):

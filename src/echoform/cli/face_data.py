@@ -101,11 +101,11 @@ def evaluate(
         Print one JSON object.
     """
     from echoform.cli import output
+    from echoform.errors import blaming
     from echoform.face import tables
     from echoform.face.evaluate import evaluate, split_people
     from echoform.face.people import find_people
     from echoform.files import check_report
-    from echoform.learn.takes import blaming
 
     if report:
         check_report(report, force)

@@ -73,10 +73,11 @@ def simulate(
         Print one JSON object.
     """
     from echoform.cli import output
+    from echoform.errors import blaming
     from echoform.formats import open_chosen
     from echoform.hands.scenes import Scenario
     from echoform.hands.simulate import simulate
-    from echoform.learn.takes import blaming, capture_at
+    from echoform.learn.takes import capture_at
     from echoform.sim.fmcw_board import Board
 
     if not like and reading != DEFAULT_READING:
@@ -182,9 +183,10 @@ def predict(
         Print one JSON object.
     """
     from echoform.cli import output
+    from echoform.errors import blaming
     from echoform.formats import open_chosen
     from echoform.hands import HandModel, reports
-    from echoform.learn.takes import blaming, capture_at
+    from echoform.learn.takes import capture_at
 
     out = list(dict.fromkeys(out or []))
     for path in out:

@@ -54,10 +54,10 @@ _APPLIES_TO = {
 def _plan(network: NetworkChoice, minutes: float, steps: int | None, seed: int) -> "Plan":
     from pydantic import ValidationError
 
+    from echoform.errors import first_problem
     from echoform.hands import HandModel
     from echoform.hands.paper.size import SIZES, PaperSize
     from echoform.learn.budget import Budget
-    from echoform.learn.takes import first_problem
 
     budget = Budget(minutes, steps)
     given = {name: value for name in _APPLIES_TO if (value := getattr(network, name)) is not None}

@@ -71,7 +71,7 @@ def live(
         Print one JSON object a frame on a terminal too. Elsewhere they are always printed.
     """
     from echoform.cli import output, running
-    from echoform.learn.takes import blaming
+    from echoform.errors import blaming
     from echoform.live.server import PageServer
     from echoform.live.session import Session
     from echoform.live.view import View

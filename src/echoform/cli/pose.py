@@ -82,8 +82,8 @@ def simulate(
     """
     from echoform.cli import output
     from echoform.dsp.link import steady_link
+    from echoform.errors import blaming
     from echoform.formats import open_chosen
-    from echoform.learn.takes import blaming
     from echoform.pose.simulate import Scenario, simulate
     from echoform.sim.bvh import read_clips
     from echoform.sim.wifi_radio import WifiRig
@@ -216,8 +216,9 @@ def predict(
         Print one JSON object.
     """
     from echoform.cli import output
+    from echoform.errors import blaming
     from echoform.formats import open_chosen
-    from echoform.learn.takes import blaming, capture_at, rig_at
+    from echoform.learn.takes import capture_at, rig_at
     from echoform.pose import outputs
     from echoform.pose.clocks import read_rig
 

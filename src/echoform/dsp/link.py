@@ -1,5 +1,6 @@
 """The packets of a WiFi capture that one model can use: one sender, one shape, in time order."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass, replace
 
@@ -86,7 +87,7 @@ class LinkStream:
 
 def _has_signal(capture: WifiCapture) -> np.ndarray:
     csi = capture.csi
-    power = np.linalg.norm(csi.reshape(len(csi), np.prod(csi.shape[1:])), axis=1)
+    power = np.linalg.norm(csi.reshape(len(csi), math.prod(csi.shape[1:])), axis=1)
     return np.isfinite(power) & (power > 0)
 
 

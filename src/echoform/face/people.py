@@ -11,13 +11,13 @@ from pathlib import Path
 import numpy as np
 
 from echoform.capture import Capture
-from echoform.errors import EchoformError, MismatchError
+from echoform.errors import EchoformError, MismatchError, blaming
 from echoform.face.gate import Frames, gate
 from echoform.face.metrics import count_pairs
 from echoform.formats import open_chosen
 from echoform.formats.source import Source
 from echoform.learn.marks import fingerprint_of
-from echoform.learn.takes import INFO_NAME, Take, blaming, capture_at, find_takes
+from echoform.learn.takes import INFO_NAME, Take, capture_at, find_takes
 from echoform.options import ReadOptions
 
 # The labels in take.toml. A take without one is a probe.

@@ -10,7 +10,7 @@ import numpy as np
 
 from echoform import files
 from echoform.capture import Capture
-from echoform.errors import EchoformError, FormatError
+from echoform.errors import FormatError, blaming
 from echoform.formats import detect, mat, npy
 from echoform.formats.selection import select
 from echoform.formats.source import Source
@@ -81,10 +81,8 @@ class CaptureFile(Source):
     @contextmanager
     def _blamed(self) -> Iterator[None]:
         try:
-            yield
-        except EchoformError as error:
-            error.path = error.path or self._path
-            raise
+            with blaming(self._path):
+                yield
         except MemoryError as error:
             remedy = "Go through it in pieces with `echoform.open_capture(path).chunks()`."
             raise FormatError("it does not fit in memory", remedy, self._path) from error

@@ -5,7 +5,6 @@ import numpy as np
 from echoform.capture import WifiRadio
 from echoform.formats import plans
 from echoform.formats.binary import (
-    Count,
     cache_sized,
     find_headers,
     header_type,
@@ -69,7 +68,7 @@ class AtherosParser(RecordParser):
         return Batch(self.unwrap_clock(header["clock"]), groups, fields)
 
 
-def payload_size(tones: Count, rx: Count, tx: Count) -> Count:
+def payload_size[Count: (int, np.ndarray)](tones: Count, rx: Count, tx: Count) -> Count:
     return np.multiply(tones, rx * tx * 5, dtype=int) // 2
 
 

@@ -1,11 +1,9 @@
 """Reading many binary records at once with NumPy."""
 
 from functools import reduce
-from typing import TypeVar
 
 import numpy as np
 
-Count = TypeVar("Count", int, np.ndarray)
 CACHE_BYTES = 1 << 18
 
 

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from echoform.capture import WifiRadio
-from echoform.formats.binary import Count, bit_fields, find_headers, gather, header_type, values_at
+from echoform.formats.binary import bit_fields, find_headers, gather, header_type, values_at
 from echoform.formats.packets import Batch, Group, Tones, by_kind
 from echoform.formats.records import NOT_CSI, RecordParser, add_fillers
 
@@ -73,7 +73,7 @@ class Intel5300Parser(RecordParser):
         return Batch(self.unwrap_clock(header["clock"]), groups, fields)
 
 
-def payload_size(rx: Count, tx: Count) -> Count:
+def payload_size[Count: (int, np.ndarray)](rx: Count, tx: Count) -> Count:
     return 60 * rx * tx + 12
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from echoform.capture import FmcwCapture
-from echoform.errors import EchoformError, MismatchError
+from echoform.errors import EchoformError, MismatchError, blaming
 from echoform.hands.classes import NO_HAND
 from echoform.hands.decision import Answer
 from echoform.hands.examples import distinct_captures, frame_hashes, person_mark, scenes_in
@@ -16,7 +16,6 @@ from echoform.hands.model import HandModel, Split
 from echoform.hands.recordings import Recording, find_recordings
 from echoform.hands.sittings import Sitting, sitting_notes
 from echoform.learn.marks import Register, event_hashes
-from echoform.learn.takes import blaming
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 
 from echoform.capture import FmcwCapture
 from echoform.dsp.fmcw import require_signal
-from echoform.errors import EchoformError, MismatchError
+from echoform.errors import EchoformError, MismatchError, blaming
 from echoform.hands.classes import NO_HAND
 from echoform.hands.inputs import Arch, FrontEnd, Samples, joined
 from echoform.hands.paper.size import PaperSize
@@ -15,7 +15,6 @@ from echoform.hands.radio import HandRadio
 from echoform.hands.recordings import Recording
 from echoform.hands.sittings import Sitting
 from echoform.learn.marks import as_marks, event_hashes, marks_of, row_hashes
-from echoform.learn.takes import blaming
 
 _HOPS_A_WINDOW = 3
 _BEHIND = 0.13  # m

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from sklearn.model_selection import StratifiedKFold
 
-from echoform.errors import EchoformError
+from echoform.errors import EchoformError, blaming
 from echoform.hands.architectures import Augmentation
 from echoform.hands.classes import NO_HAND
 from echoform.hands.decision import Decision
@@ -19,7 +19,6 @@ from echoform.hands.recordings import find_recordings
 from echoform.hands.sittings import sitting_notes
 from echoform.hands.splits import require_classes
 from echoform.hands.train import Plan, answers_to, labelled, learnt_before, prepared
-from echoform.learn.takes import blaming
 
 _NONE = Augmentation(reverse=False)
 _SAME_PEOPLE = "As in the paper, the folds share their people: expect less on someone new."

@@ -14,7 +14,7 @@ from pydantic import BaseModel
 
 from echoform.capture import Capture, FmcwCapture
 from echoform.dsp.fmcw import require_signal
-from echoform.errors import EchoformError, FormatError
+from echoform.errors import EchoformError, FormatError, blaming
 from echoform.hands.classes import NO_HAND, UNSURE
 from echoform.hands.decision import Answer, Decision
 from echoform.hands.finder import FEWEST_TO_TELL_STILL
@@ -22,7 +22,6 @@ from echoform.hands.inputs import Arch, FrontEnd
 from echoform.hands.paper.size import PaperSize
 from echoform.hands.radio import HandRadio
 from echoform.learn.model_file import ModelFile
-from echoform.learn.takes import blaming
 
 BUNDLED = Path(__file__).parents[1] / "assets/hands-fast.safetensors"
 _TRAIN = "record each shape with this radar and run `echoform hands train` on the recordings"

@@ -99,7 +99,7 @@ class Scenario:
         distance = rng.uniform(_NEAREST, min(_FARTHEST, 0.85 * self.board.farthest))
         off_axis, around = _WIDEST * np.sqrt(rng.random()), rng.uniform(0, 2 * np.pi)
         sight = Rotation.from_rotvec(off_axis * np.array([np.cos(around), 0, np.sin(around)]))
-        side = rng.choice([-1, 1])  # 1 for a right hand
+        side = int(rng.choice([-1, 1]))  # 1 for a right hand
         # The person stands in the same places whether or not a hand is held up.
         behind = rng.uniform([0.05, 0.15, 0.0], [0.3, 0.45, 0.25]) * [side, 1, 1]
         body = self._body_echo(person, sight.apply([0, distance, 0]) + behind, rng)

@@ -11,7 +11,7 @@ import torch
 from scipy.optimize import minimize_scalar
 from torch import nn
 
-from echoform.errors import EchoformError
+from echoform.errors import EchoformError, blaming
 from echoform.files import check_model_output, writing
 from echoform.hands.architectures import Augmentation, build, take_over, to_onnx
 from echoform.hands.classes import NO_HAND
@@ -27,10 +27,10 @@ from echoform.hands.recordings import Recording, find_recordings
 from echoform.hands.sittings import sitting_notes
 from echoform.hands.splits import held_out_takes, require_classes
 from echoform.learn.budget import Budget, Status
+from echoform.learn.export import weight_arrays
 from echoform.learn.marks import Register, as_hashes, event_hashes
 from echoform.learn.model_file import Card, ModelFile
 from echoform.learn.processes import processes
-from echoform.learn.takes import blaming
 
 
 @dataclass(frozen=True)
@@ -126,7 +126,7 @@ def _calibrated(
 
 def _identity(plan: Plan, lesson: Lesson, classes: list[str]) -> str:
     """Changes with anything that a checkpoint's weights depend on."""
-    start = plan.start and hashlib.sha256(plan.start.file.graph).hexdigest()
+    start = plan.start and hashlib.sha256(plan.start.path.read_bytes()).hexdigest()
     digest = hashlib.sha256(
         repr((plan.network, plan.augmentation, plan.seed, start, classes)).encode()
     )
@@ -204,11 +204,9 @@ def train_on_examples(
         and (not start or start.card.simulated),
         scores={"f1": scores.f1, "false_alarm_rate": scores.false_alarm_rate},
     )
-    # The graph holds the weights in full; these are for further training, and half will do.
-    arrays = {f"weights/{name}": t.numpy() for name, t in network.state_dict().items()}
-    arrays |= {f"weights/{n}": t.detach().half().numpy() for n, t in network.named_parameters()}
+    graph = to_onnx(network, lesson.training.samples)
     with writing(out, force) as draft:
-        ModelFile(card, arrays, to_onnx(network, lesson.training.samples)).write(draft)
+        ModelFile(card, weight_arrays(network), graph).write(draft)
     checkpoint.unlink(missing_ok=True)
     return Trained(card, status, split, held_out, _notes(data, classes, split))
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import torch
 from accelerate import Accelerator
@@ -24,9 +24,6 @@ from echoform.learn.processes import agreed, processes
 _WARM_UP_STEPS = 30
 _VALIDATIONS = 8
 _TRAINING_PER_SAVING = 30  # in time, so that a large network is saved less often
-
-
-Learner = TypeVar("Learner", bound=nn.Module)  # called with a batch, it returns the loss
 
 
 class Task(Protocol):
@@ -115,7 +112,7 @@ def _follow(average: nn.Module, network: nn.Module, step: int) -> None:
 
 
 @_without_denormals()
-def fit(
+def fit[Learner: nn.Module](
     network: Learner,
     task: Task,
     budget: Budget,
@@ -127,6 +124,7 @@ def fit(
 ) -> tuple[Learner, Status]:
     """Train, and return the averaged weights that validated best, on the CPU.
 
+    Called with a batch, `network` returns the loss.
     A `checkpoint` left by a run with the same `identity` is taken up where it stopped.
     The `optimiser` is Muon unless given; `pace` says at what share of its peak rates it learns.
     """

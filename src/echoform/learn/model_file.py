@@ -11,8 +11,7 @@ from pydantic import BaseModel, ValidationError
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from echoform.errors import FormatError, MismatchError
-from echoform.learn.takes import first_problem
+from echoform.errors import FormatError, MismatchError, first_problem
 
 VERSION = 1
 _CARD, _GRAPH = "echoform", "onnx"
@@ -87,6 +86,12 @@ class ModelFile:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 3
+        # The graph takes each weight for a file of that name: see `echoform.learn.export`.
+        weights = self.group("weights")
+        arrays = [a.astype(np.float32) if a.dtype == np.float16 else a for a in weights.values()]
+        options.add_external_initializers_from_files_in_memory(
+            list(weights), arrays, [array.nbytes for array in arrays]
+        )
         try:
             return onnxruntime.InferenceSession(self.graph, options, ["CPUExecutionProvider"])
         except Exception:  # onnxruntime's errors share no base class

@@ -5,14 +5,11 @@ import pickle
 from collections.abc import Iterable
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import TypeVar
-
-Item = TypeVar("Item")
 
 _ALIGNMENT = 64
 
 
-def on_disk(items: Iterable[Item], folder: Path | None) -> list[Item]:
+def on_disk[Item](items: Iterable[Item], folder: Path | None) -> list[Item]:
     """Copies of the items whose arrays are read-only views of one nameless file in `folder`.
 
     The system reads in what is used, and frees the file with the last view, or after a kill.

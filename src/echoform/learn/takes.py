@@ -4,7 +4,6 @@ import os
 import tomllib
 import unicodedata
 from collections.abc import Container, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -21,7 +20,7 @@ from pydantic import (
 )
 
 from echoform.capture import Capture
-from echoform.errors import EchoformError, FormatError, MismatchError
+from echoform.errors import EchoformError, FormatError, MismatchError, first_problem
 from echoform.files import text_of
 from echoform.formats import OUTPUT_SUFFIXES, infineon, read
 from echoform.formats.detect import find_format
@@ -70,22 +69,6 @@ class TakeInfo(BaseModel):
         (folder / INFO_NAME).write_text(
             tomli_w.dumps(self.model_dump(exclude_defaults=True)), "utf-8"
         )
-
-
-def first_problem(error: ValidationError) -> str:
-    problem = error.errors()[0]
-    where = ".".join(map(str, problem["loc"]))
-    return f"{where}: {problem['msg']}" if where else problem["msg"]
-
-
-@contextmanager
-def blaming(path: Path) -> Iterator[None]:
-    """Name `path` in errors that do not yet name a file."""
-    try:
-        yield
-    except EchoformError as error:
-        error.path = error.path or path
-        raise
 
 
 def _own_files(folder: Path) -> dict[str, Path]:

@@ -8,9 +8,9 @@ import numpy as np
 
 from echoform.capture import Capture
 from echoform.dsp.rig import Captures, Rig, by_node, named
-from echoform.errors import MismatchError
+from echoform.errors import MismatchError, blaming
 from echoform.formats import read
-from echoform.learn.takes import INFO_NAME, Take, blaming
+from echoform.learn.takes import INFO_NAME, Take
 
 _YEAR_2001 = 1e9  # s; a clock that reads less counts from power-on, or from the file's start
 _SAME_START = 1e-3  # s
@@ -57,7 +57,7 @@ def on_one_clock(captures: Captures, offsets: Mapping[str, float] | None = None)
 
 def _is_recorded_together(rig: Rig) -> bool:
     starts = [link.capture.clock_start for link in rig.links.values()]
-    return np.ptp(starts) < _SAME_START and (starts[0] > _YEAR_2001 or rig.simulated)
+    return max(starts) - min(starts) < _SAME_START and (starts[0] > _YEAR_2001 or rig.simulated)
 
 
 def _found_offsets(rig: Rig) -> dict[str, float]:

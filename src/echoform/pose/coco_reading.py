@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import numpy as np
 from pycocotools import mask as run_lengths
@@ -17,15 +17,13 @@ from pydantic import (
 )
 from scipy.ndimage import zoom
 
-from echoform.errors import FormatError
-from echoform.learn.takes import first_problem
+from echoform.errors import FormatError, first_problem
 from echoform.pose.labels import DenseLabel, Labels, People, Surface, box_areas
 from echoform.sim.body import KEYPOINTS
 from echoform.sim.chart import OFFICIAL_CHART
 
 _MAX_SIDE = 16384
 LEAST_CONFIDENCE = 0.2  # detectors put theirs where COCO has the visibility
-_Parsed = TypeVar("_Parsed")
 _Side = Annotated[int, Field(gt=0, le=_MAX_SIDE)]
 _Pixel = Annotated[float, Field(ge=-_MAX_SIDE, le=_MAX_SIDE)]
 # A data frame with an empty cell writes 1 as 1.0.
@@ -86,7 +84,7 @@ class _File(_Record):
     categories: list[_Category] = []
 
 
-def read_json(path: Path, kind: type[_Parsed], remedy: str) -> _Parsed:
+def read_json[Parsed](path: Path, kind: type[Parsed], remedy: str) -> Parsed:
     try:
         return TypeAdapter(kind).validate_python(json.loads(path.read_bytes()))
     except ValidationError as error:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import partial, reduce
 from pathlib import Path
 
-from echoform.errors import MismatchError
-from echoform.learn.takes import Take, blaming, find_takes
+from echoform.errors import MismatchError, blaming
+from echoform.learn.takes import Take, find_takes
 from echoform.parallel import map_on_cores
 from echoform.pose import controls
 from echoform.pose.geodesics import OWN_GEODESICS, Geodesics

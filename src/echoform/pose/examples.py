@@ -9,10 +9,10 @@ import numpy as np
 
 from echoform.capture import Capture, WifiCapture
 from echoform.dsp.rig import Rig, by_node
-from echoform.errors import EchoformError, MismatchError
+from echoform.errors import EchoformError, MismatchError, blaming
 from echoform.formats import read
 from echoform.learn.marks import marks_of, row_hashes
-from echoform.learn.takes import Take, blaming
+from echoform.learn.takes import Take
 from echoform.pose.clocks import read_rig
 from echoform.pose.coco_reading import read_labels
 from echoform.pose.features import FRAME_RATE, Frames

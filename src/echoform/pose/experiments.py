@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable
 from functools import cache
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
@@ -55,10 +55,7 @@ class Result(BaseModel):
     steps_to_converge: int
 
 
-Saved = TypeVar("Saved", Plan, Result)
-
-
-def _read(kind: type[Saved], path: Path) -> Saved:
+def _read[Saved: BaseModel](kind: type[Saved], path: Path) -> Saved:
     try:
         return kind.model_validate_json(path.read_bytes())
     except ValidationError:

@@ -12,7 +12,8 @@ from scipy.linalg import block_diag
 
 from echoform.dsp.align import align
 from echoform.dsp.rig import Rig
-from echoform.learn.takes import Take, blaming
+from echoform.errors import blaming
+from echoform.learn.takes import Take
 from echoform.pose.features import Frames, FrontEnd, frame_count
 from echoform.pose.layout import Layout
 from echoform.pose.model import PoseModel

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from echoform.errors import MismatchError
+from echoform.errors import MismatchError, blaming
 from echoform.files import writing
 from echoform.learn.budget import Budget, Status
 from echoform.learn.model_file import Card, ModelFile
 from echoform.learn.processes import gathered, own_share, processes
-from echoform.learn.takes import Take, blaming
+from echoform.learn.takes import Take
 from echoform.pose.controls import mean_pose
 from echoform.pose.examples import scale_between
 from echoform.pose.metrics import Evaluator, Scores

@@ -85,7 +85,7 @@ class Evaluator:
         counted, gps, masks = np.zeros_like(crowd), np.zeros_like(overlap), np.zeros_like(overlap)
         for block in np.array_split(np.arange(len(scores)), len(scores) // 100 + 1):
             cells, truths = [], []
-            for frame in block:
+            for frame in block.tolist():
                 boxes = found.boxes[found.rows_of(frame)]
                 for slot, label in enumerate(dense(frame)):
                     if label:

@@ -11,9 +11,8 @@ from pydantic import BaseModel
 
 from echoform.dsp.link import Link
 from echoform.dsp.rig import Captures, Rig, naming
-from echoform.errors import FormatError, MismatchError
+from echoform.errors import FormatError, MismatchError, blaming
 from echoform.learn.model_file import ModelFile
-from echoform.learn.takes import blaming
 from echoform.pose.clocks import on_one_clock
 from echoform.pose.detect import detect
 from echoform.pose.features import FRAME_RATE, Frames, FrontEnd, frame_count
@@ -157,6 +156,11 @@ class PoseModel:
         with blaming(self.path):
             return self.file.session()
 
+    @property
+    def memory(self) -> int:
+        """How many numbers each half of the network's state has."""
+        return self.session.get_inputs()[-1].shape[-1]
+
     def signal(self, rig: Rig) -> Signal:
         """The network's input. It refuses other radios, and finds out which receiver is which."""
         rig, count = self.roster.arranged(rig), frame_count(rig.end)
@@ -184,7 +188,7 @@ class PoseModel:
         def network(looks: np.ndarray, hidden: np.ndarray, cell: np.ndarray) -> list[np.ndarray]:
             return self.session.run(None, {"looks": looks, "hidden": hidden, "cell": cell})
 
-        return detect(network, self.settings.network["width"], frames, self.settings.picture)
+        return detect(network, self.memory, frames, self.settings.picture)
 
     def answer(self, frames: Frames, labels: Labels) -> People:
         """For scoring. Only the image model looks at `labels`, and only at their pictures."""

@@ -90,8 +90,8 @@ class Runs:
         summed = np.flatnonzero(self._is_occupied[chosen[:, 0]] & (rng.random(count) < _SUMMED))
         if most > 1:
             wanted, rooms = rng.integers(2, most + 1, len(summed)), self._rooms[chosen[summed, 0]]
-            in_room = self._rooms[self._occupied].searchsorted([rooms, rooms + 1])
-            for picks in self._occupied[rng.integers(*in_room, (2 * most, len(summed)))]:
+            first, last = self._rooms[self._occupied].searchsorted([rooms, rooms + 1])
+            for picks in self._occupied[rng.integers(first, last, (2 * most, len(summed)))]:
                 so_far = chosen[summed]
                 fits = self._people[so_far].sum(1) + self._people[picks] <= wanted
                 fits &= (so_far != picks[:, None]).all(1)

@@ -9,10 +9,10 @@ import numpy as np
 from echoform.capture import WifiCapture
 from echoform.dsp.align import static_channel
 from echoform.dsp.rig import Rig
-from echoform.errors import MismatchError
+from echoform.errors import MismatchError, blaming
 from echoform.learn.on_disk import on_disk
 from echoform.learn.splits import split_takes
-from echoform.learn.takes import Take, blaming, find_takes
+from echoform.learn.takes import Take, find_takes
 from echoform.parallel import map_on_cores
 from echoform.pose.examples import BriefLabels, Recording
 from echoform.pose.features import FrontEnd

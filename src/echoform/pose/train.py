@@ -5,9 +5,9 @@ from pathlib import Path
 
 import torch
 
+from echoform.errors import blaming
 from echoform.files import check_model_output
 from echoform.learn.budget import Budget, Status
-from echoform.learn.takes import blaming
 from echoform.pose.fast_training import train_fast
 from echoform.pose.job import Job, Trained
 from echoform.pose.model import Split

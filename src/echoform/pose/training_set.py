@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 
 from echoform.dsp.rig import Rig
-from echoform.errors import EchoformError, MismatchError
+from echoform.errors import EchoformError, MismatchError, blaming
 from echoform.learn.marks import Register, event_hashes
 from echoform.learn.model_file import Card
 from echoform.learn.on_disk import on_disk
-from echoform.learn.takes import Take, blaming
+from echoform.learn.takes import Take
 from echoform.parallel import map_on_cores
 from echoform.pose.examples import (
     BriefLabels,

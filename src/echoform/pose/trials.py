@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from echoform.errors import MismatchError
+from echoform.errors import MismatchError, blaming
 from echoform.learn.marks import Register, event_hashes
-from echoform.learn.takes import Take, blaming
+from echoform.learn.takes import Take
 from echoform.pose.examples import Recording, frame_numbers, held_out_frames, scale_between
 from echoform.pose.labels import Labels, People
 from echoform.pose.model import PoseModel, Split

@@ -129,6 +129,6 @@ def _propose(plan: _Plan, room: Room, leaving: bool, clips: Sequence[Poses]) -> 
     elif rng.random() < 0.15:
         action = performer.turn(stance, rng.uniform(-np.pi, np.pi))
     else:
-        action = performer.in_place(rng.choice(list(IN_PLACE), p=_ODDS / _ODDS.sum()), stance)
+        action = performer.in_place(str(rng.choice(list(IN_PLACE), p=_ODDS / _ODDS.sum())), stance)
     pelvis, (low, high) = action.footprint[:, 1], room.roaming
     return action if ((pelvis > low - 0.2) & (pelvis < high + 0.2)).all() else None

@@ -61,7 +61,7 @@ class Board:
             raise MismatchError("it does not hold frames of several chirps, in counts", remedy)
         require_signal(capture)
         background = capture.adc[:600]
-        noise = np.median(np.diff(background[:50].astype(np.float32), axis=2).std((1, 2, 3)))
+        noise = float(np.median(np.diff(background[:50].astype(np.float32), axis=2).std((1, 2, 3))))
         radio = replace(radio, receivers=receivers, device=f"simulated {radio.device or 'radar'}")
         # More gain raises echoes and noise alike.
         return cls(radio, chirps, samples, background, _COUNTS_PER_FIELD * noise / 2**0.5 / _NOISE)

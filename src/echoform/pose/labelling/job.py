@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 
 from echoform.dsp.rig import Rig
-from echoform.errors import EchoformError, MismatchError
-from echoform.learn.takes import blaming
+from echoform.errors import EchoformError, MismatchError, blaming
 from echoform.pose.features import FRAME_RATE
 from echoform.pose.labelling.labeller import Labeller
 from echoform.pose.labelling.offset import Offset, clock_offset

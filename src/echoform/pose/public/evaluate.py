@@ -7,8 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from echoform.errors import MismatchError
-from echoform.learn.takes import blaming
+from echoform.errors import MismatchError, blaming
 from echoform.pose.metrics import Scores
 from echoform.pose.public import controls
 from echoform.pose.public.data_set import Choice, Clip, DataSet

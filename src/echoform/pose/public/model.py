@@ -5,10 +5,9 @@ from pathlib import Path
 import numpy as np
 from pydantic import BaseModel
 
-from echoform.errors import FormatError, MismatchError
+from echoform.errors import FormatError, MismatchError, blaming
 from echoform.learn.marks import Register
 from echoform.learn.model_file import ModelFile
-from echoform.learn.takes import blaming
 from echoform.pose.model import PUBLIC_ARCH
 from echoform.pose.public.data_set import Choice, DataSet
 from echoform.pose.public.download import DATA_SETS

@@ -10,14 +10,14 @@ import torch
 from scipy.cluster.vq import kmeans2
 from torch import Tensor, nn
 
-from echoform.errors import EchoformError, FormatError
+from echoform.errors import EchoformError, FormatError, blaming
 from echoform.files import check_model_output
 from echoform.learn.budget import Status
+from echoform.learn.export import weight_arrays
 from echoform.learn.loop import fit
 from echoform.learn.model_file import Card, ModelFile
 from echoform.learn.optimiser import Muon
 from echoform.learn.processes import own_batch_size, processes
-from echoform.learn.takes import blaming
 from echoform.pose.job import Job
 from echoform.pose.metrics import Scores
 from echoform.pose.model import PUBLIC_ARCH
@@ -210,7 +210,7 @@ def train(
         history=status.history,
     )
     card = _card(data_set, data, settings, tried[least_score], start)
-    arrays = {f"weights/{name}": tensor.numpy() for name, tensor in network.state_dict().items()}
+    arrays = weight_arrays(network)
     arrays |= {f"mean_pose/{name}": mean for name, mean in means.items()} | data.front_end.arrays()
     job.write(ModelFile(card, arrays, network.to_onnx()))
     scored = score(PublicModel(job.out, data_set), data.validation, choice, "validation", {})
