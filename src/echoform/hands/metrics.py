@@ -29,7 +29,7 @@ class Scores:
         if not (shapes := list(dict.fromkeys(truth[has_hand]))):
             return cls(None, None, None, {}, None, false_alarm_rate)
         precision, recall, f1, scenes = precision_recall_fscore_support(
-            truth[has_hand], answer[has_hand], labels=shapes, zero_division=0
+            truth[has_hand], answer[has_hand], labels=shapes, average=None, zero_division=0
         )
         means = np.average([f1, precision, recall], axis=1, weights=scenes).tolist()
         by_class = dict(zip(shapes, f1.tolist(), strict=True))
