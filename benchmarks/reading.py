@@ -1,7 +1,7 @@
 """Reading speed and memory beside csiread, and streaming of large files: docs/formats.md.
 
 Usage: python benchmarks/reading.py SCRATCH_FOLDER [--megabytes 100] [--only NAME]
-       [--stream [h5 npz mat]]
+       [--peer PYTHON] [--stream [h5 npz mat]]
 
 It needs `pip install csiread==1.4.1` and Linux. Files are made by the tests' encoders. Each
 measurement is a fresh process; the readers take turns, and the least CPU time counts.
@@ -44,7 +44,11 @@ path, before, start = sys.argv[1], peak(), time.process_time()
 {read}
 print(json.dumps([len(samples), time.process_time() - start, (peak() - before) / 1024]))
 """
-OURS = {"imports": "from echoform import read", "read": "samples = read(path).samples"}
+OURS = {
+    "python": sys.executable,
+    "imports": "from echoform import read",
+    "read": "samples = read(path).samples",
+}
 THEIRS = "r = csiread.{}; r.read(); samples = r.raw['CSI']['CSI'] if hasattr(r, 'raw') else r.csi"
 ENVIRONMENT = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
@@ -70,14 +74,15 @@ def write_file(name, folder, megabytes):
 
 
 def measure(path, code):
-    command = [sys.executable, "-c", MEASURE.format(**code), path]
+    command = [code["python"], "-c", MEASURE.format(**code), path]
     return json.loads(subprocess.check_output(command, env=ENVIRONMENT))
 
 
-def compare(name, path, repeats):
+def compare(name, path, repeats, peer):
     readers = [OURS]
     if CASES[name]:
-        readers.append({"imports": "import csiread", "read": THEIRS.format(CASES[name])})
+        read = THEIRS.format(CASES[name])
+        readers.append({"python": peer, "imports": "import csiread", "read": read})
     in_turn = [[measure(path, code) for code in readers] for _ in range(repeats)]
     best = [min(runs, key=lambda run: run[1]) for runs in zip(*in_turn, strict=True)]
     if best[0][0] != best[-1][0]:
@@ -115,6 +120,7 @@ def main():
     parser.add_argument("scratch", type=Path)
     parser.add_argument("--megabytes", type=int, default=100)
     parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--peer", default=sys.executable, help="a Python that has csiread")
     parser.add_argument("--only", action="append", choices=CASES)
     parser.add_argument("--stream", nargs="*", help="time inspect, and convert to these suffixes")
     arguments = parser.parse_args()
@@ -128,7 +134,7 @@ def main():
             if arguments.stream is not None:
                 stream(name, path, arguments.stream)
             else:
-                compare(name, path, arguments.repeats)
+                compare(name, path, arguments.repeats, arguments.peer)
 
 
 if __name__ == "__main__":
