@@ -18,6 +18,7 @@ from echoform.pose.similarity import Kappa
 from echoform.pose.surface import surfaces_of
 from echoform.pose.trials import Trial, trials_of
 from echoform.sim.chart import CHART
+from echoform.threads import one_blas_thread
 
 _FEW_TAKES = 4
 
@@ -129,6 +130,7 @@ def evaluate_takes(
     )
 
 
+@one_blas_thread()
 def _score(
     margin: float,
     kappa: Kappa,

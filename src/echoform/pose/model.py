@@ -24,6 +24,7 @@ from echoform.pose.radio import RadioKind
 from echoform.pose.rooms import Whereabouts
 from echoform.pose.surface import surfaces_of
 from echoform.sim.chart import CHART
+from echoform.threads import one_blas_thread
 
 BUNDLED = Path(__file__).parents[1] / "assets/pose-fast.safetensors"
 TRAIN_FOR_THIS_ROOM = (
@@ -161,6 +162,7 @@ class PoseModel:
         """How many numbers each half of the network's state has."""
         return self.session.get_inputs()[-1].shape[-1]
 
+    @one_blas_thread()
     def signal(self, rig: Rig) -> Signal:
         """The network's input. It refuses other radios, and finds out which receiver is which."""
         rig, count = self.roster.arranged(rig), frame_count(rig.end)

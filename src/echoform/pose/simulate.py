@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from echoform.capture import WifiCapture
 from echoform.errors import EchoformError
@@ -19,6 +18,7 @@ from echoform.sim.choreography import Actor, Visit, choreograph
 from echoform.sim.skeleton import BODY_JOINTS, Poses
 from echoform.sim.wifi_channel import Facets
 from echoform.sim.wifi_radio import WifiRig
+from echoform.threads import one_blas_thread
 
 LABEL_RATE = 20.0
 MAX_PEOPLE = 5
@@ -67,7 +67,7 @@ class Scenario:
         return captures[0], scene
 
     def take_of_nodes(self, index: int) -> tuple[list[WifiCapture], Scene]:
-        with threadpool_limits(1):  # the rounding of matrix products depends on the threads
+        with one_blas_thread():  # so that a take is the same on any number of cores
             actors, rng = self.cast(index)
             return self.record(actors, rng), self.film(actors)
 

@@ -17,6 +17,7 @@ from echoform.pose.model import PoseModel
 from echoform.pose.newcomers import Newcomers
 from echoform.pose.node_stream import NodeStream, frames_before
 from echoform.pose.rooms import LONG_SECONDS, SAMPLE_SECONDS
+from echoform.threads import one_blas_thread
 
 _LAGGING_SECONDS = 0.5  # of others' packets, after which a receiver is no longer waited for
 _REPLUGGING_SECONDS = 2.0
@@ -54,6 +55,7 @@ class PoseStream:
     def unvalidated(self) -> bool:
         return self._newcomers.unvalidated
 
+    @one_blas_thread()
     def push(self, pieces: Captures, last: bool = False) -> list[PoseFrame]:
         """The frames that these packets complete. With `last`, all that are left.
 

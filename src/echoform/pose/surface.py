@@ -17,6 +17,7 @@ from echoform.sim.body import Body, Skin, area_vectors, asset
 from echoform.sim.chart import iuv_of
 from echoform.sim.raster import rasterise
 from echoform.sim.skeleton import Poses
+from echoform.threads import one_blas_thread
 
 _TURNS = 20
 _LOOKING_DOWN_DEGREES = (3, 25)
@@ -70,6 +71,7 @@ def _library() -> _Library:
     )
 
 
+@one_blas_thread()
 def surfaces_of(people: People, margin: float = 0.0) -> list[Surface]:
     """One map a person, the size of the box. `margin` widens the body by so many metres.
 
