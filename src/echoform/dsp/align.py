@@ -5,6 +5,7 @@ which carries the angle, survives. Each packet is treated alone, so this is caus
 """
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 import numpy as np
 
@@ -17,16 +18,23 @@ def _phasor(radians: np.ndarray) -> np.ndarray:
     return np.stack([np.cos(radians), np.sin(radians)], axis=-1).view(np.complex64)[..., 0]
 
 
+@lru_cache(8)  # live, this would cost more than the few packets of a frame
+def _search(subcarriers: tuple[int, ...]) -> tuple[np.ndarray, float, np.ndarray, np.ndarray]:
+    """Centred indices, their usual step, the phase slopes to try, and a column that undoes each."""
+    indices = (np.array(subcarriers) - np.mean(subcarriers)).astype(np.float32)
+    # Phase slopes across the band repeat with the usual step between subcarriers.
+    step = float(np.median(np.diff(indices))) if len(indices) > 1 else 1
+    count = int(4 * np.ptp(indices) / step) + 1
+    slopes = (2 * np.pi / step * np.fft.fftfreq(count)).astype(np.float32)
+    return indices, step, slopes, _phasor(-np.outer(indices, slopes))
+
+
 def align(
     csi: np.ndarray, reference: np.ndarray, subcarriers: np.ndarray, quarter_turns: bool
 ) -> np.ndarray:
     """`csi` [packet, subcarrier, rx, tx] at unit mean power, turned to match `reference`."""
-    indices = (subcarriers - subcarriers.mean()).astype(np.float32)
-    # Phase slopes across the band repeat with the usual step between subcarriers.
-    step = np.median(np.diff(indices)) if len(indices) > 1 else 1
-    count = int(4 * np.ptp(indices) / step) + 1
-    slopes = (2 * np.pi / step * np.fft.fftfreq(count)).astype(np.float32)
-    steering = _phasor(-np.outer(indices, slopes))
+    indices, step, slopes, steering = _search(tuple(subcarriers.tolist()))
+    count = len(slopes)
     conjugate = np.ascontiguousarray(reference.conj().transpose(2, 1, 0), np.complex64)
 
     aligned = np.empty(csi.shape, np.complex64)
