@@ -64,7 +64,7 @@ class FastNetwork(nn.Module):
         self.register_buffer("scale", torch.ones(size.looks, 1))
         self.register_buffer("anchors", torch.zeros(size.anchors, 4))
         self.register_buffer("postures", torch.zeros(size.postures, len(KEYPOINTS), 2))
-        self.register_buffer("alike", torch.eye(size.postures), persistent=False)
+        self.register_buffer("alike", torch.eye(size.postures))
         self.beams = nn.Linear(size.components, 2 * size.beams, bias=False)  # real, then imaginary
         nn.init.normal_(self.beams.weight, std=(2 * size.components) ** -0.5)
         self.from_powers = nn.Linear(size.looks * size.beams, width)
