@@ -4,7 +4,8 @@ import warnings
 
 import numpy as np
 import torch
-from scipy.cluster.vq import kmeans2
+from sklearn.cluster import KMeans
+from threadpoolctl import threadpool_limits
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -28,12 +29,10 @@ def _in_box(boxes: Tensor, keypoints: Tensor) -> Tensor:
 
 def _groups(points: Tensor, count: int) -> Tensor:
     """A k-means group for each point. With few distinct points some groups stay empty."""
-    rng = np.random.default_rng(0)
-    shaken = points.double().numpy() + rng.normal(0, 1e-6, points.shape)
-    with warnings.catch_warnings(action="ignore"):
-        return torch.from_numpy(
-            kmeans2(shaken, min(count, len(points)), 15, minit="++", seed=rng)[1]
-        )
+    means = KMeans(min(count, len(points)), max_iter=15, random_state=0)
+    # On several threads its sums come in any order.
+    with warnings.catch_warnings(action="ignore"), threadpool_limits(1, "openmp"):
+        return torch.from_numpy(means.fit_predict(points.numpy()))
 
 
 def prime(network: FastNetwork, people: People, looks: np.ndarray) -> None:
