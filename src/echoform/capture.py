@@ -214,7 +214,7 @@ class WifiCapture(Capture):
         carrier: float | None = None,
         mode: str | None = None,
         antennas: str | None = None,
-    ) -> "WifiCapture":
+    ) -> WifiCapture:
         """The matching packets, on the subcarriers that they carry. Times are unchanged."""
         wanted = {
             "transmitter": transmitter,
@@ -230,7 +230,7 @@ class WifiCapture(Capture):
         channels = {name: chosen.choices(name) for name in ("carrier", "bandwidth")}
         return chosen.narrowed(np.asarray(compact(chosen.valid).any(axis=0)), channels)
 
-    def narrowed(self, used: np.ndarray, channels: Mapping[str, Counter[Any]]) -> "WifiCapture":
+    def narrowed(self, used: np.ndarray, channels: Mapping[str, Counter[Any]]) -> WifiCapture:
         """On the subcarriers that `used` marks, up to its last antennas, with the radio updated."""
         shared: dict[str, Any] = {k: min(v) or None for k, v in channels.items() if len(v) == 1}
         radio = replace(self.radio, **shared)

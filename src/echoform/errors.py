@@ -39,7 +39,7 @@ def blaming(path: str | PathLike[str]) -> Iterator[None]:
         raise
 
 
-def first_problem(error: "ValidationError") -> str:
+def first_problem(error: ValidationError) -> str:
     problem = error.errors()[0]
     where = ".".join(map(str, problem["loc"]))
     return f"{where}: {problem['msg']}" if where else problem["msg"]

@@ -9,7 +9,9 @@ def mapped(clock, device, true, seed=0):
     late = 0.002 + np.random.default_rng(seed).exponential(0.01, len(true))
     arrival = np.maximum.accumulate(true + late)
     edges = range(50, len(true), 20)
-    return np.concatenate(list(map(clock, np.split(device, edges), np.split(arrival, edges))))
+    return np.concatenate(
+        list(map(clock, np.split(device, edges), np.split(arrival, edges), strict=True))
+    )
 
 
 @pytest.mark.parametrize("drift", [-80e-6, 80e-6])

@@ -189,7 +189,9 @@ def test_a_rig_that_does_not_fit_is_refused(rig_model, four, change, cause):
 
 
 def test_logs_without_a_common_clock_are_aligned_by_their_packet_times(four, tmp_path):
-    logs, starts = zip(*map(own_log, four, (1.3, 0.2, 4.2, 0.6), (0, 4e-5, -2e-5, 0)), strict=True)
+    logs, starts = zip(
+        *map(own_log, four, (1.3, 0.2, 4.2, 0.6), (0, 4e-5, -2e-5, 0), strict=True), strict=True
+    )
     rig = read_rig(write_take(tmp_path, {f"{n}.h5": log for n, log in enumerate(logs)}))
     found = [link.capture.time[0] for link in rig.links.values()]
     # The simulated cables add up to 5 ms, which packet times do not show.

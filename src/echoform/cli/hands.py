@@ -224,7 +224,7 @@ def demo(out: Path, seed: int, force: bool, json: bool) -> None:
 
 
 def print_evaluation(
-    evaluation: "Evaluation", json: bool, report: Path | None = None, **more: object
+    evaluation: Evaluation, json: bool, report: Path | None = None, **more: object
 ) -> None:
     from echoform.cli import output
     from echoform.hands import tables

@@ -51,7 +51,7 @@ _APPLIES_TO = {
 }
 
 
-def _plan(network: NetworkChoice, minutes: float, steps: int | None, seed: int) -> "Plan":
+def _plan(network: NetworkChoice, minutes: float, steps: int | None, seed: int) -> Plan:
     from pydantic import ValidationError
 
     from echoform.errors import first_problem

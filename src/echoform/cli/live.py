@@ -112,7 +112,7 @@ def live(
 
 def _task(
     model: str | None, face: str | None, store: Path, unvalidated: bool, least_score: float | None
-) -> "Task":
+) -> Task:
     from echoform.live.tasks import Task, open_model
 
     if face is None:

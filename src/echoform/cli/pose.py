@@ -222,7 +222,7 @@ def predict(
     from echoform.pose import outputs
     from echoform.pose.clocks import read_rig
 
-    def chosen(path: Path) -> "Capture":
+    def chosen(path: Path) -> Capture:
         return open_chosen(path, reading, vars(choice)).read()
 
     out = list(dict.fromkeys(out or []))
@@ -249,7 +249,7 @@ def predict(
     output.say(f"\n{wrote if out else 'Add --out FILE.json, .gif or .html to keep the poses.'}")
 
 
-def _open(model: Path | None) -> "PoseModel":
+def _open(model: Path | None) -> PoseModel:
     from echoform.pose.archs import arch_of, open_model
 
     if (arch := arch_of(model)) in ("paper", "teacher"):
@@ -257,7 +257,7 @@ def _open(model: Path | None) -> "PoseModel":
     return open_model(model)
 
 
-def print_evaluation(evaluation: "Evaluation", json: bool, **more: object) -> None:
+def print_evaluation(evaluation: Evaluation, json: bool, **more: object) -> None:
     from echoform.cli import output
     from echoform.pose import tables
 

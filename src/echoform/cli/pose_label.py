@@ -119,7 +119,7 @@ def label(
         output.say(f"\nWrote {out}. Check the labels in {page}.")
 
 
-def _models(teacher: Path | None, keypoint_rcnn: Path | None, download: bool) -> list["Labeller"]:
+def _models(teacher: Path | None, keypoint_rcnn: Path | None, download: bool) -> list[Labeller]:
     if not (teacher or keypoint_rcnn or download):
         return []
     require_training("labelling with a model", "torchvision")
@@ -131,7 +131,7 @@ def _models(teacher: Path | None, keypoint_rcnn: Path | None, download: bool) ->
     return labellers
 
 
-def _imported(path: Path, first_image: int | None, name: str | None) -> "Labeller":
+def _imported(path: Path, first_image: int | None, name: str | None) -> Labeller:
     from echoform.pose.labelling import imports
 
     if not imports.is_json(path):

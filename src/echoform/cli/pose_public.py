@@ -16,7 +16,7 @@ Actions = Literal["P1", "P2", "P3"]
 Joints = Literal["2d", "3d"]
 
 
-def find(data: Path, options_for_takes: Mapping[str, object]) -> "Download | None":
+def find(data: Path, options_for_takes: Mapping[str, object]) -> Download | None:
     """The public set in `data`, if there is one. It has no use for those options."""
     from echoform.pose.public.download import find_download
 
@@ -40,9 +40,9 @@ def split_of_takes(data: Path, split: AnySplit, **options: object) -> Literal["t
 
 
 def train(
-    download: "Download",
+    download: Download,
     out: Path,
-    budget: "Budget",
+    budget: Budget,
     asked: tuple[AnySplit, Actions | None, Joints | None],
     seed: int,
     start: Path | None,
@@ -70,7 +70,7 @@ def train(
 
 
 def evaluate(
-    download: "Download", model: Path | None, split: AnySplit, protocol: Actions | None, json: bool
+    download: Download, model: Path | None, split: AnySplit, protocol: Actions | None, json: bool
 ) -> None:
     from echoform.cli import output
     from echoform.pose.public.evaluate import evaluate
@@ -94,7 +94,7 @@ def _named(split: AnySplit) -> str | None:
     return None if split == "takes" else split
 
 
-def _print(evaluation: "Evaluation", json: bool, **more: object) -> None:
+def _print(evaluation: Evaluation, json: bool, **more: object) -> None:
     from echoform.cli import output
     from echoform.pose.public import tables
 

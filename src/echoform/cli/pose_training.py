@@ -30,7 +30,7 @@ def _recipe(
     teacher: Path | None,
     batch: int | None,
     portable: bool,
-) -> "Recipe":
+) -> Recipe:
     from echoform.pose.recipes import Fast, Image, Paper
 
     options = {"--size": size, "--teacher": teacher, "--batch": batch, "--portable": portable}

@@ -73,19 +73,19 @@ def record(
         output.say(f"Wrote {camera.path}: {camera.frames:,} frames")
 
 
-def _facts(track: "Track") -> dict[str, Any]:
+def _facts(track: Track) -> dict[str, Any]:
     timing, like = track.reception.timing, track.like
     facts = {"out": track.file.path, f"{like.AXES[0]}s": timing.count, "seconds": timing.duration}
     facts |= {"rate": timing.rate, "loss": track.reception.loss[0], "skipped": like.skipped}
     return facts | {"notes": like.notes, "simulated": like.simulated}
 
 
-def _length(track: "Track") -> str:
+def _length(track: Track) -> str:
     timing, simulated = track.reception.timing, "simulated " * track.like.simulated
     return f"{timing.count:,} {simulated}{track.like.AXES[0]}s in {timing.duration:.1f} s"
 
 
-def _status(recorder: "Recorder") -> str:
+def _status(recorder: Recorder) -> str:
     from echoform.cli.running import rate_and_loss
 
     lines = [

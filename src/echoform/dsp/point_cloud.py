@@ -29,7 +29,7 @@ class RadarMaps:
         remove_clutter: bool = False,
         between: tuple[float, float] = (0, np.inf),
         fastest: float = np.inf,
-    ) -> "RadarMaps":
+    ) -> RadarMaps:
         """Only the ranges `between` two distances, and speeds up to `fastest`, are mapped."""
         _, receivers, chirps, samples = capture.adc.shape
         places = antennas.rows(capture.radio.receivers or range(1, receivers + 1))

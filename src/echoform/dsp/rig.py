@@ -24,7 +24,7 @@ class Rig:
     notes: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, captures: Captures) -> "Rig":
+    def of(cls, captures: Captures) -> Rig:
         """Of captures whose times are on one clock already."""
         nodes = by_node(captures)
         heard = {name: c for name, c in nodes.items() if len(c) >= FEWEST_PACKETS} or nodes
@@ -60,7 +60,7 @@ class Rig:
     def skipped(self) -> Counter[str]:
         return sum((Counter(link.capture.skipped) for link in self.links.values()), Counter[str]())
 
-    def shifted(self, offsets: Mapping[str, float]) -> "Rig":
+    def shifted(self, offsets: Mapping[str, float]) -> Rig:
         """With so many seconds added to each node's times."""
         links = dict(self.links)
         for name, link in self.links.items():
@@ -71,7 +71,7 @@ class Rig:
             links[name] = replace(link, capture=moved, clock_resets=link.clock_resets + offset)
         return replace(self, links=links)
 
-    def without(self, name: str, start: float, stop: float) -> "Rig":
+    def without(self, name: str, start: float, stop: float) -> Rig:
         """As if that node had been silent for a while."""
         links, capture = dict(self.links), self.links[name].capture
         kept = capture.take((capture.time < start) | (capture.time >= stop))

@@ -102,7 +102,7 @@ def new_visit(
     enrolments = _announced(takes_of(people, ENROLMENT)[1], on_take)
     scores = scorer.scores(chain(*takes), enrolments, tried)
     parts = np.split(scores, np.cumsum([len(own) for own in owners])[:-1])
-    return dict(zip(labels, map(Trials, parts, owners), strict=True))
+    return dict(zip(labels, map(Trials, parts, owners, strict=True), strict=True))
 
 
 def evaluate(

@@ -31,7 +31,7 @@ class Frames:
     def __len__(self) -> int:
         return len(self.taps)
 
-    def take(self, rows: slice | np.ndarray) -> "Frames":
+    def take(self, rows: slice | np.ndarray) -> Frames:
         return replace(self, taps=self.taps[rows], excerpt=self.excerpt[rows])
 
     def require_like(self, radio: dict[str, Any], simulated: bool, other: str) -> None:

@@ -39,7 +39,7 @@ class Curve:
     fnmr: np.ndarray
 
     @classmethod
-    def of(cls, genuine: np.ndarray, impostor: np.ndarray) -> "Curve":
+    def of(cls, genuine: np.ndarray, impostor: np.ndarray) -> Curve:
         scores = np.r_[genuine, impostor]
         thresholds, level = np.unique(scores, return_inverse=True)
         is_genuine = np.arange(len(scores)) < len(genuine)
@@ -48,7 +48,7 @@ class Curve:
     @classmethod
     def counted(
         cls, thresholds: np.ndarray, level: np.ndarray, is_genuine: np.ndarray, weights: np.ndarray
-    ) -> "Curve":
+    ) -> Curve:
         """From each score's place among the thresholds, and how many times it counts."""
         impostors, owners = (
             np.r_[0, np.bincount(level, weights * kind, len(thresholds)).cumsum()]
@@ -85,7 +85,7 @@ class Trials:
     scores: np.ndarray  # [probe, person]; NaN where the two were not tried against each other
     owners: np.ndarray  # int [probe]
 
-    def take(self, rows: np.ndarray) -> "Trials":
+    def take(self, rows: np.ndarray) -> Trials:
         return Trials(self.scores[rows], self.owners[rows])
 
     @cached_property

@@ -33,7 +33,7 @@ _AS_RECORDED = ReadOptions()
 class Person:
     name: str
     takes: dict[str, list[Take]]  # by label
-    source: "_Source"
+    source: _Source
 
     def read(self, label: str, index: int = 0) -> Frames:
         least = {ENROLMENT: LEAST_ENROLMENT_FRAMES}.get(label, LEAST_PROBE_FRAMES)

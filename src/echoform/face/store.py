@@ -261,5 +261,5 @@ def _reading(path: Path, kind: str, remedy: str) -> Iterator[tuple[Card, dict[st
         yield file.card, arrays | file.group("real")
     except EchoformError as error:
         raise FormatError(error.cause, remedy, path) from None
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         raise FormatError(f"it is not a whole {kind}", remedy, path) from None

@@ -122,7 +122,7 @@ class Esp32Parser(LineParser):
         """The lines of each dialect, and their cells by column name."""
         firsts = bytes([head[0] for head in heads])
         separators = np.frombuffer(firsts, np.uint8)
-        widths = np.fromiter(map(bytes.count, heads, firsts), int, len(heads)) - 1
+        widths = np.fromiter(map(bytes.count, heads, firsts, strict=True), int, len(heads)) - 1
         tables, dialects = [], {len(names): names for names in self._header.dialects}
         for (separator, width), rows in by_kind(separators, widths):
             if separator not in b",;\t" or width not in dialects:

@@ -57,14 +57,14 @@ class Batch:
     def __len__(self) -> int:
         return len(self.clock)
 
-    def without_gaps(self) -> "Batch":
+    def without_gaps(self) -> Batch:
         """Without the rows that no group fills."""
         filled = np.zeros(len(self), bool)
         for group in self.groups:
             filled[group.rows] = True
         return self.only(filled)
 
-    def only(self, kept: np.ndarray) -> "Batch":
+    def only(self, kept: np.ndarray) -> Batch:
         """The rows that a mask marks."""
         if kept.all():
             return self

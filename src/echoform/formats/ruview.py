@@ -40,7 +40,7 @@ class RuViewParser(LineParser, DatagramParser):
                 if len(buffer) != 2 * count or not (0 <= seconds < 2**32 and 0 <= node < 2**16):
                     raise ValueError
                 packets.append((round(seconds * 1e9), f"node{node}", buffer))
-            except (ValueError, KeyError, TypeError, OverflowError, RecursionError):
+            except ValueError, KeyError, TypeError, OverflowError, RecursionError:
                 self.skip(DAMAGED_LINE)
         return self._batch(packets, {}, np.zeros(len(packets), bool))
 

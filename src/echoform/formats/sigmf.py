@@ -112,7 +112,7 @@ def _as_format_error() -> Iterator[None]:
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
-    except (EchoformError, FileNotFoundError):
+    except EchoformError, FileNotFoundError:
         raise
     except Exception as error:  # the package lets errors of many types through
         detail = str(error).partition("\n")[0]

@@ -57,7 +57,7 @@ class CloudClassifier:
         arch: Literal["deformable", "pillar-cnn"] = "deformable",
         rotation: float = 0.0,
         seed: int = 0,
-    ) -> "CloudClassifier":
+    ) -> CloudClassifier:
         """`rotation` is the standard deviation, in degrees, of random turns about z."""
         if len(clouds) != len(labels) or len(set(labels)) < 2:
             cause = f"there are {len(clouds)} clouds and {len(labels)} labels"

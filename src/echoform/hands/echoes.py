@@ -61,7 +61,7 @@ class Limb:
         wrist: np.ndarray,
         forearm: np.ndarray,
         distance: float,
-    ) -> "Limb":
+    ) -> Limb:
         """For a radar at y = -`distance`. `forearm` points from the wrist to the elbow."""
         centres, areas = HAND_GRID.facets(*HAND_GRID.depth_map(vertices, faces))
         lit = np.flatnonzero(areas[1])

@@ -54,7 +54,7 @@ class Example:
         label: str,
         sitting: Sitting,
         front_end: FrontEnd,
-    ) -> "Example":
+    ) -> Example:
         front_end.require_length(len(capture))
         window, hashes = front_end.radio.window_frames, frame_hashes(capture)
         frames, scenes = front_end.frames(capture), scenes_in(len(capture), window)
@@ -97,7 +97,7 @@ class ExampleSet:
         arch: Arch,
         size: PaperSize | None,
         on_take: Callable[[int], None] = lambda takes: None,
-    ) -> "ExampleSet":
+    ) -> ExampleSet:
         with blaming(recordings[0].path):
             front_end = FrontEnd(arch, HandRadio.of(recordings[0].read()), size)
         examples = []

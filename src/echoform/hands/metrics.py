@@ -21,7 +21,7 @@ class Scores:
     false_alarm_rate: float | None  # the share of scenes without a hand that got a shape
 
     @classmethod
-    def of(cls, truths: Sequence[str], answers: Sequence[str]) -> "Scores":
+    def of(cls, truths: Sequence[str], answers: Sequence[str]) -> Scores:
         truth, answer = np.array(truths, object), np.array(answers, object)
         has_hand, is_unsure = truth != NO_HAND, answer == UNSURE
         alarms = ((answer != NO_HAND) & ~is_unsure)[~has_hand]

@@ -90,7 +90,7 @@ class HandModel:
         self.card = self.file.card
         try:
             self.settings, self.radio = Settings(**self.card.settings), HandRadio(**self.card.radio)
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             raise FormatError("its settings are damaged", "Copy it again.", self.path) from None
         self.front_end = FrontEnd(cast(Arch, self.card.arch), self.radio, self.settings.size)
         self.classes = self.settings.decision.classes
@@ -130,7 +130,7 @@ class HandModel:
             logits.mean(0), not look or look.found, not look or look.steady
         )
 
-    def stream(self, unvalidated: bool = False, frames: int | None = None) -> "Stream":
+    def stream(self, unvalidated: bool = False, frames: int | None = None) -> Stream:
         return Stream(self, self.frames_for(frames), unvalidated)
 
     def predict(

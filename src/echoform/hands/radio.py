@@ -45,7 +45,7 @@ class HandRadio(BaseModel):
     low_pass: float | None
 
     @classmethod
-    def of(cls, capture: Capture, antennas: Antennas = BGT60TR13C) -> "HandRadio":
+    def of(cls, capture: Capture, antennas: Antennas = BGT60TR13C) -> HandRadio:
         remedy = "Give a recording of an Infineon BGT60TR13C."
         if not isinstance(capture, FmcwCapture):
             raise MismatchError(f"it is a {capture.KIND} capture, not an FMCW radar's", remedy)

@@ -27,7 +27,7 @@ _CONTROLS = (
 )
 
 
-def scores_section(evaluation: "Evaluation") -> Section:
+def scores_section(evaluation: Evaluation) -> Section:
     from echoform.hands import pictures, tables  # slow imports, which `predict` does not need
 
     matrix = Picture(
@@ -39,7 +39,7 @@ def scores_section(evaluation: "Evaluation") -> Section:
     )
 
 
-def write_evaluation(evaluation: "Evaluation", path: Path, force: bool) -> None:
+def write_evaluation(evaluation: Evaluation, path: Path, force: bool) -> None:
     warning = SIMULATED if evaluation.simulated_takes == evaluation.takes else None
     with files.writing(path, force) as draft:
         Report("Hand shapes from radar", [scores_section(evaluation)], warning).write(draft)

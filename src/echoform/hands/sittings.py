@@ -23,7 +23,7 @@ class Sitting:
     started: float | None = None  # Unix time
 
     @classmethod
-    def of(cls, recording: Recording, capture: Capture) -> "Sitting":
+    def of(cls, recording: Recording, capture: Capture) -> Sitting:
         return cls(
             recording.info.subject,
             recording.info.visit,

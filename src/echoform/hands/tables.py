@@ -56,12 +56,12 @@ def as_json(evaluation: Evaluation) -> dict[str, Any]:
     return fields.pop("scores") | fields | {"beats_controls": evaluation.beats_controls}
 
 
-def folds_heading(folds: "Folds") -> str:
+def folds_heading(folds: Folds) -> str:
     kind = data_kind(folds.takes, folds.simulated_takes)
     return f"{kind} data, {len(folds.scores)} stratified folds of {folds.takes:,} takes."
 
 
-def folds_table(folds: "Folds") -> Table:
+def folds_table(folds: Folds) -> Table:
     rows = []
     for key, title in _WEIGHTED.items():
         best = max(getattr(scores, key) for scores in folds.scores)
@@ -70,7 +70,7 @@ def folds_table(folds: "Folds") -> Table:
     return Table(rows, ["", "Mean", "Spread (SD)", "Best fold", "Control: commonest class"])
 
 
-def folds_json(folds: "Folds") -> dict[str, Any]:
+def folds_json(folds: Folds) -> dict[str, Any]:
     means = {key: folds.spread(key)[0] for key in _WEIGHTED}
     spreads = {f"{key}_sd": folds.spread(key)[1] for key in _WEIGHTED}
     return means | spreads | asdict(folds) | {"simulated": folds.simulated_takes > 0}

@@ -56,7 +56,7 @@ class ModelFile:
         path.write_bytes(save(arrays, {_CARD: self.card.model_dump_json()}))
 
     @classmethod
-    def read(cls, path: Path, task: str) -> "ModelFile":
+    def read(cls, path: Path, task: str) -> ModelFile:
         remedy = f"Give a file that `echoform {task} train` wrote."
         path.open("rb").close()  # for the usual message when it is missing or a folder
         try:
@@ -72,7 +72,7 @@ class ModelFile:
             raise FormatError(
                 f"its card is damaged ({first_problem(error)})", remedy, path
             ) from None
-        except (SafetensorError, KeyError, ValueError, TypeError):
+        except SafetensorError, KeyError, ValueError, TypeError:
             raise FormatError("it is not a whole echoform model", remedy, path) from None
         if card.task != task:
             raise MismatchError(f"it is a model for {card.task}", remedy, path)

@@ -102,7 +102,7 @@ class Take:
     info: TakeInfo
 
     @classmethod
-    def open(cls, folder: Path) -> "Take":
+    def open(cls, folder: Path) -> Take:
         path = _own_files(folder).get(INFO_NAME)
         try:
             settings = tomllib.loads(text_of(path.read_bytes())) if path else {}

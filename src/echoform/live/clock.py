@@ -33,7 +33,7 @@ class HostClock:
         is_reset[0] |= self._last is None
         edges = sorted({0, *is_reset.nonzero()[0].tolist(), len(time)})
         mapped = np.empty(len(time))
-        for rows in map(slice, edges[:-1], edges[1:]):
+        for rows in map(slice, edges[:-1], edges[1:], strict=True):
             lag = float((arrival[rows] - time[rows]).min())
             if is_reset[rows.start]:
                 self._anchor(lag)

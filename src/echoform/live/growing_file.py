@@ -33,7 +33,7 @@ class GrowingFile:
         self.path = path
         self._writer: hdf5.Writer | None = None
         self._like, self._part_type = first.take(slice(0)), _part_type(first, np.dtype(np.int8))
-        self._copy: Generator[bool, None, None] | None = None
+        self._copy: Generator[bool] | None = None
         self._backlog: list[Capture] = []  # since the copy was begun
         with self._draft(force) as writer:
             writer.append(first)
@@ -111,14 +111,14 @@ class GrowingFile:
             _close(file)
             self._close_file()
 
-    def _widen(self) -> Generator[bool, None, None]:
+    def _widen(self) -> Generator[bool]:
         if self._earlier is None and self._writer:
             file = self._writer.file
             header = hdf5.header_of(file) or ""
             self._earlier = stored.open_stored("hdf5", header, hdf5.datasets(file), None)
         return self._copying(self._earlier)
 
-    def _copying(self, earlier: Source | None) -> Generator[bool, None, None]:
+    def _copying(self, earlier: Source | None) -> Generator[bool]:
         with self._draft(force=True) as writer:
             for chunk in earlier.chunks() if earlier else ():
                 self._require_room(2 * chunk.samples.nbytes)

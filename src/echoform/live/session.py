@@ -32,7 +32,7 @@ class Session:
         task: Task,
         tell: Tell,
         every_frame: bool = False,
-        on_measure: Callable[["Session"], object] = id,
+        on_measure: Callable[[Session], object] = id,
     ):
         """With `every_frame` nothing is dropped, and a file or a pipe waits instead."""
         self._sources = sources = [sources] if isinstance(sources, LiveSource) else sources
@@ -51,7 +51,7 @@ class Session:
         self._heard = self._spoke = -math.inf
         self._debt = 0.0  # s that the model has lost while it was catching up
 
-    def lines(self, stop: Event, seconds: float = math.inf) -> Generator[Line, None, None]:
+    def lines(self, stop: Event, seconds: float = math.inf) -> Generator[Line]:
         """One a frame, and one a second while the source is silent."""
         health, measured = self.health, -math.inf
         with self._receiver as receiver, one_blas_thread():

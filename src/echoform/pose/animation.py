@@ -119,7 +119,7 @@ class _Doppler:
     highest: float  # Hz
 
     @classmethod
-    def of(cls, link: Link, times: np.ndarray) -> "_Doppler":
+    def of(cls, link: Link, times: np.ndarray) -> _Doppler:
         capture = link.capture
         settings = capture.subcarriers, capture.radio.quarter_turn_jumps
         aligned = align(capture.csi, static_channel(capture.csi, *settings), *settings)

@@ -29,7 +29,7 @@ class Matches:
     people: int  # who should have been found
 
     @classmethod
-    def join(cls, parts: list["Matches"]) -> "Matches":
+    def join(cls, parts: list[Matches]) -> Matches:
         arrays = (
             np.concatenate([getattr(part, name) for part in parts], axis=-1)
             for name in ("scores", "hit", "ignored")

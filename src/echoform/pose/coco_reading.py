@@ -63,7 +63,7 @@ class _Annotation(_Record):
     dp_masks: Any = None
 
     @model_validator(mode="after")
-    def _lengths_agree(self) -> "_Annotation":
+    def _lengths_agree(self) -> _Annotation:
         if self.keypoints and len(self.keypoints) != 3 * len(KEYPOINTS):
             raise ValueError(f"it has {len(self.keypoints)} keypoint values, not COCO's 17 x 3")
         if len({len(v) for v in (self.dp_x, self.dp_y, self.dp_I, self.dp_U, self.dp_V)}) > 1:

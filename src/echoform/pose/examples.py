@@ -38,7 +38,7 @@ class BriefLabels:
     has_pictures: bool
 
     @classmethod
-    def of(cls, take: Take) -> "BriefLabels | None":
+    def of(cls, take: Take) -> BriefLabels | None:
         if not (path := take.labels_path):
             return None
         labels = open_labels(path)
@@ -64,7 +64,7 @@ class Recording:
     rig: Rig
 
     @classmethod
-    def read(cls, take: Take, roster: Roster | None = None) -> "Recording":
+    def read(cls, take: Take, roster: Roster | None = None) -> Recording:
         """With a `roster`, the receivers have to be its own, and get its names."""
         with blaming(take.signal_path):
             rig = read_rig(take, _read_unmixed)

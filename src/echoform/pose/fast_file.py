@@ -22,6 +22,6 @@ def network_of(model: PoseModel) -> FastNetwork:
     try:
         network = FastNetwork(Size(**model.settings.network))
         load_weights(network, model.file)
-    except (KeyError, RuntimeError, ValueError):
+    except KeyError, RuntimeError, ValueError:
         raise FormatError("its weights are damaged", "Copy it again.", model.path) from None
     return network

@@ -77,7 +77,7 @@ class FrontEnd:
     @classmethod
     def fit(
         cls, references: np.ndarray, samples: Sequence[tuple[WifiCapture, int]], rate: float
-    ) -> "FrontEnd":
+    ) -> FrontEnd:
         """Find the components in `samples`: packets, each with the number of its room."""
         first = samples[0][0]
         settings = first.subcarriers, first.radio.quarter_turn_jumps

@@ -45,7 +45,7 @@ class OfficialGeodesics:
     chart: str = OFFICIAL_CHART
 
     @classmethod
-    def read(cls, folder: Path) -> "OfficialGeodesics":
+    def read(cls, folder: Path) -> OfficialGeodesics:
         names = "Part_ID_subdiv", "U_subdiv", "V_subdiv"
         parts, u, v = _vectors(folder / "SMPL_subdiv.mat", *names)
         (index,) = _vectors(folder / "SMPL_SUBDIV_TRANSFORM.mat", "index")

@@ -31,7 +31,7 @@ class Installation:
     mirrored_places: np.ndarray | None = None  # if training also shows each room in a mirror
 
     @classmethod
-    def fit(cls, survey: Survey, portable: bool = False) -> "Installation":
+    def fit(cls, survey: Survey, portable: bool = False) -> Installation:
         if not portable:
             return cls(survey.fitted_nodes())
         survey.require_one_receiver("--portable", "it carries an array's bearings to other rooms")
@@ -52,7 +52,7 @@ class Installation:
     @classmethod
     def of(
         cls, model: PoseModel, rooms: list[list[Take]], references: Mapping[str, np.ndarray]
-    ) -> "Installation":
+    ) -> Installation:
         """A trained model's components, in rooms with these takes and static channels."""
         nodes = model.nodes
         if not (portable := model.file.group("portable")):
@@ -76,7 +76,7 @@ class Installation:
         """The first receiver's. A portable model has no other."""
         return self.nodes.first.front_end
 
-    def with_filters(self, filters: np.ndarray) -> "Installation":
+    def with_filters(self, filters: np.ndarray) -> Installation:
         nodes = self.nodes
         for name in self.nodes:
             nodes = nodes.changed(name, filters=filters)

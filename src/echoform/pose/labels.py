@@ -42,13 +42,13 @@ class People:
     maps: np.ndarray | None = None  # object [person]: IUV over each box, if a model paints them
 
     @classmethod
-    def nobody(cls) -> "People":
+    def nobody(cls) -> People:
         return cls(
             np.zeros(0, int), np.zeros((0, 4)), np.zeros((0, len(KEYPOINTS), 3)), np.zeros(0)
         )
 
     @classmethod
-    def join(cls, parts: list["People"]) -> "People":
+    def join(cls, parts: list[People]) -> People:
         parts = [part for part in parts if len(part)] or parts
         columns = zip(*(part.columns() for part in parts), strict=False)
         return cls(*map(np.concatenate, columns))
@@ -59,23 +59,23 @@ class People:
     def __len__(self) -> int:
         return len(self.frame)
 
-    def __getitem__(self, rows: slice | np.ndarray) -> "People":
+    def __getitem__(self, rows: slice | np.ndarray) -> People:
         return People(*(column[rows] for column in self.columns()))
 
     def rows_of(self, frame: int) -> slice:
         return slice(*self.frame.searchsorted([frame, frame + 1]))
 
-    def at(self, frame: int) -> "People":
+    def at(self, frame: int) -> People:
         return self[self.rows_of(frame)]
 
-    def rearranged(self, sources: np.ndarray) -> "People":
+    def rearranged(self, sources: np.ndarray) -> People:
         """Frame k gets the people of frame `sources[k]`; a negative source gives nobody."""
         starts, stops = self.frame.searchsorted(sources), self.frame.searchsorted(sources + 1)
         frame = np.repeat(np.arange(len(sources)), stops - starts)
         chosen = self[starts[frame] + np.arange(len(frame)) - frame.searchsorted(frame)]
         return replace(chosen, frame=frame)
 
-    def scaled(self, x: float, y: float) -> "People":
+    def scaled(self, x: float, y: float) -> People:
         return replace(self, boxes=self.boxes * [x, y, x, y], keypoints=self.keypoints * [x, y, 1])
 
 
@@ -91,7 +91,7 @@ class Labels:
     dense: Callable[[int], list[DenseLabel | None]] | None = None  # a frame's people, in order
     picture: Callable[..., np.ndarray] | None = None  # see `Scene.picture`
 
-    def only(self, frames: np.ndarray) -> "Labels":
+    def only(self, frames: np.ndarray) -> Labels:
         """These frames, which ascend, numbered anew."""
         rows, dense, picture = np.isin(self.people.frame, frames), self.dense, self.picture
         return replace(
@@ -105,7 +105,7 @@ class Labels:
             picture=picture and (lambda frame, *scenery: picture(frames[frame], *scenery)),
         )
 
-    def pieces(self, length: int = 300) -> Iterator[tuple["Labels", np.ndarray]]:
+    def pieces(self, length: int = 300) -> Iterator[tuple[Labels, np.ndarray]]:
         """Runs of frames, with their numbers. Each keeps the dense labels that it has decoded."""
         for start in range(0, len(self.time), length):
             frames = np.arange(start, min(start + length, len(self.time)))

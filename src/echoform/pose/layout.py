@@ -29,7 +29,7 @@ class Layout:
     field_of_view: float  # radians
 
     @classmethod
-    def of(cls, takes: list[Take], radio: RadioKind) -> "Layout":
+    def of(cls, takes: list[Take], radio: RadioKind) -> Layout:
         """From the first of one room's takes that gives it."""
         for take in takes:
             if take.info.rx_antennas and take.info.tx_antennas and (camera := take.info.camera):
@@ -52,7 +52,7 @@ class Layout:
         forward = camera.forward @ axes / np.linalg.norm(camera.forward)
         return cls(rx, tx, position, forward, np.radians(camera.field_of_view_degrees))
 
-    def mirrored(self) -> "Layout":
+    def mirrored(self) -> Layout:
         """Left for right, with the antennas in reverse order."""
         points = self.rx[::-1], self.tx[::-1], self.camera, self.forward
         rx, tx, camera, forward = (each * [-1, 1, 1] for each in points)

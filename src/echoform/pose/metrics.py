@@ -111,7 +111,7 @@ class Evaluator:
             ]
             self._matches[name].append(matches)
 
-    def merge(self, other: "Evaluator") -> Self:
+    def merge(self, other: Evaluator) -> Self:
         for name, parts in other._matches.items():
             self._matches[name] += parts
         self._false_person += other._false_person

@@ -124,7 +124,7 @@ class PoseModel:
             self.settings, self.nodes = Settings(**self.card.settings), Nodes.read(self.file)
             limits = np.broadcast_to(self.settings.farthest_static, len(self.nodes))
             self.farthest_static = dict(zip(self.nodes, limits.tolist(), strict=True))
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             raise FormatError("its settings are damaged", "Copy it again.", self.path) from None
 
     @property

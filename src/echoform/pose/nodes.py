@@ -37,7 +37,7 @@ class Nodes(dict[str, Node]):
     """By name, in the order of their components."""
 
     @classmethod
-    def read(cls, file: ModelFile) -> "Nodes":
+    def read(cls, file: ModelFile) -> Nodes:
         nodes = cls()
         for index, fields in enumerate([file.card.radio, *file.card.radio.get("others", [])]):
             radio = RadioKind(**fields)
@@ -71,13 +71,13 @@ class Nodes(dict[str, Node]):
     def columns(self) -> dict[str, slice]:
         """Where each node's components lie."""
         edges = np.cumsum([0, *(node.front_end.basis.shape[1] for node in self.values())]).tolist()
-        return dict(zip(self, map(slice, edges, edges[1:]), strict=True))
+        return dict(zip(self, map(slice, edges[:-1], edges[1:], strict=True), strict=True))
 
     @property
     def components(self) -> int:
         return sum(node.front_end.basis.shape[1] for node in self.values())
 
-    def changed(self, name: str, **changes: Any) -> "Nodes":
+    def changed(self, name: str, **changes: Any) -> Nodes:
         """With these fields of one front end replaced."""
         node = replace(self[name], front_end=replace(self[name].front_end, **changes))
         return Nodes(self | {name: node})

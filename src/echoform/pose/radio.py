@@ -21,7 +21,7 @@ class RadioKind(BaseModel):
     has_beat: bool
 
     @classmethod
-    def of(cls, link: Link) -> "RadioKind":
+    def of(cls, link: Link) -> RadioKind:
         capture = link.capture
         return cls(
             rx=capture.csi.shape[2],
@@ -45,7 +45,7 @@ class RadioKind(BaseModel):
             "rate": f"{self.rate:.3g} packets a second",
         }
 
-    def differences(self, other: "RadioKind") -> list[str]:
+    def differences(self, other: RadioKind) -> list[str]:
         """A carrier that is not known cannot differ."""
         tolerance = _RATE_TOLERANCE if self.has_beat else _IRREGULAR_RATE_TOLERANCE
         differs = {

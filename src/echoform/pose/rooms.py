@@ -31,7 +31,7 @@ class Whereabouts:
     is_long: bool
 
     @classmethod
-    def of(cls, link: Link, front_end: FrontEnd, frames: int) -> "Whereabouts":
+    def of(cls, link: Link, front_end: FrontEnd, frames: int) -> Whereabouts:
         capture = link.capture
         rows = np.unique(capture.time // SAMPLE_SECONDS, return_index=True)[1]
         apart, nearest = distances_from_rooms(capture.csi[rows], front_end)

@@ -165,7 +165,7 @@ class Scene:
             file.create_group("scene").update({name: getattr(self, name) for name in names})
 
     @classmethod
-    def read(cls, path: Path) -> tuple["Scene", dict[str, np.ndarray]]:
+    def read(cls, path: Path) -> tuple[Scene, dict[str, np.ndarray]]:
         try:
             with h5py.File(path) as file:
                 found = int(file.attrs["version"]), file.attrs["chart"]
@@ -175,6 +175,6 @@ class Scene:
                 scene, rows = ({k: v[()] for k, v in file[g].items()} for g in ("scene", "people"))
                 camera = {k: v if v.ndim else v.item() for k, v in file["camera"].attrs.items()}
                 return cls(Camera(**camera), **scene), rows
-        except (OSError, KeyError, TypeError):
+        except OSError, KeyError, TypeError:
             remedy = "Simulate the take again."
             raise FormatError("it is damaged, or not the simulator's", remedy, path) from None

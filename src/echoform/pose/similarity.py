@@ -95,7 +95,7 @@ def mask_iou(first: Surface, second: Surface | None) -> float:
     if (high <= low).any():
         return 0.0
     a, b = (
-        surface.mask[tuple(map(slice, low - origin, high - origin))]
+        surface.mask[tuple(map(slice, low - origin, high - origin, strict=True))]
         for surface, origin in zip((first, second), origins, strict=True)
     )
     shared = np.count_nonzero(a & b)

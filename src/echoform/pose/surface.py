@@ -78,11 +78,11 @@ def surfaces_of(people: People, margin: float = 0.0) -> list[Surface]:
     People for whom a model has painted maps keep those.
     """
     if people.maps is not None:
-        return list(map(_stretched, people.maps, people.boxes))
+        return list(map(_stretched, people.maps, people.boxes, strict=True))
     surfaces: list[Surface] = []
     for start in range(0, len(people), _PEOPLE_AT_ONCE):
         some = people[start : start + _PEOPLE_AT_ONCE]
-        surfaces += map(_draw, _meshes(some, margin), some.boxes)
+        surfaces += map(_draw, _meshes(some, margin), some.boxes, strict=True)
     return surfaces
 
 

@@ -42,7 +42,7 @@ class Survey:
     start: PoseModel | None = None  # an earlier model, whose receivers these are
 
     @classmethod
-    def of(cls, data: Path, seed: int, scratch: Path | None = None) -> "Survey":
+    def of(cls, data: Path, seed: int, scratch: Path | None = None) -> Survey:
         """The labels stay on disk, in `scratch` or else the system's temporary folder."""
         takes = find_takes(data)
         labels = on_disk(map_on_cores(BriefLabels.of, takes), scratch)
@@ -87,7 +87,7 @@ class Survey:
                 self.data,
             )
 
-    def after(self, start: PoseModel) -> "Survey":
+    def after(self, start: PoseModel) -> Survey:
         """In the terms of a model that is to be fine-tuned."""
         roster = replace(start.roster, owner="the earlier model", remedy="Train without --from.")
         with blaming(self.first.signal_path):

@@ -131,7 +131,7 @@ class TrainingSet:
         split: Split,
         scratch: Path,
         on_take: Callable[[int], None],
-    ) -> "TrainingSet":
+    ) -> TrainingSet:
         """The arrays stay on disk, in `scratch`. `on_take` is called for each take read, with the
         number of takes.
         """
@@ -152,7 +152,7 @@ class TrainingSet:
         training = examples if split == "frames" else [examples[i] for i in survey.kept]
         return cls(nodes, survey.picture, training, [examples[i] for i in survey.held])
 
-    def after(self, earlier: Card) -> "TrainingSet":
+    def after(self, earlier: Card) -> TrainingSet:
         """Takes that an earlier model was trained on cannot check one that learns from it."""
         register, seen, fresh = Register(earlier.training_takes), list[Example](), list[Example]()
         for example in self.validation:

@@ -28,7 +28,7 @@ class Trial:
     left_out: Counter[str]
     asked: np.ndarray  # the frames in which the model looked for people
 
-    def answer(self, source: "Trial", shift: int = 0) -> People:
+    def answer(self, source: Trial, shift: int = 0) -> People:
         """What the model found in `source`, as an answer for this take's labels."""
         frames = (frame_numbers(self.labels) + shift) % source.length
         frames = source.asked.take(source.asked.searchsorted(frames), mode="clip")

@@ -26,7 +26,7 @@ class Band:
     weights: np.ndarray  # complex [subcarrier, node]
 
     @classmethod
-    def of(cls, carrier: float, offsets: np.ndarray, shortest: float, longest: float) -> "Band":
+    def of(cls, carrier: float, offsets: np.ndarray, shortest: float, longest: float) -> Band:
         """For subcarriers at `offsets` from the carrier, and paths between these lengths."""
         middle, half = (offsets.max() + offsets.min()) / 2, max(np.ptp(offsets) / 2, 1.0)
         widest_phase = np.pi * half * (longest - shortest) / SPEED_OF_LIGHT

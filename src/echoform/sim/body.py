@@ -63,7 +63,7 @@ class Skin:
     basis: np.ndarray  # [joint * 4, point]: weight times homogeneous rest position
 
     @classmethod
-    def bind(cls, rest: np.ndarray, weights: np.ndarray, directions: bool = False) -> "Skin":
+    def bind(cls, rest: np.ndarray, weights: np.ndarray, directions: bool = False) -> Skin:
         homogeneous = np.vstack([rest.T, np.full(len(rest), 0.0 if directions else 1.0)])
         basis = weights.T[:, None] * homogeneous
         return cls(np.ascontiguousarray(basis.reshape(-1, len(rest)), np.float32))
@@ -88,7 +88,7 @@ class Body:
         self.weights = _weights("weights", self.joint_count)
 
     @classmethod
-    def random(cls, rng: np.random.Generator, fingers: bool = False) -> "Body":
+    def random(cls, rng: np.random.Generator, fingers: bool = False) -> Body:
         return cls(rng.standard_normal(len(asset("builds"))).clip(-2.3, 2.3), fingers)
 
     @property

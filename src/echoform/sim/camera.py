@@ -16,7 +16,7 @@ class Camera:
     field_of_view: float = np.radians(80)  # across the width
 
     @classmethod
-    def looking_at(cls, position: np.ndarray, target: np.ndarray) -> "Camera":
+    def looking_at(cls, position: np.ndarray, target: np.ndarray) -> Camera:
         forward = (target - position) / np.linalg.norm(target - position)
         right = np.cross(forward, [0, 0, 1])
         right /= np.linalg.norm(right)

@@ -45,7 +45,7 @@ class _Plan:
         self.footprint = np.vstack([self.footprint, action.footprint])
         self.stance = action.end
 
-    def clearance(self, action: Action, others: list["_Plan"]) -> float:
+    def clearance(self, action: Action, others: list[_Plan]) -> float:
         """The closest that anyone comes, if all stay put once their plans run out."""
         closest = np.inf
         for other in others:

@@ -42,13 +42,13 @@ class Board:
     scale: float = _COUNTS_PER_FIELD
 
     @classmethod
-    def standard(cls) -> "Board":
+    def standard(cls) -> Board:
         settings = read_chirp_settings(CONFIG)
         radio = replace(settings.radio, device="simulated BGT60TR13C", adc_limits=(0, FULL_SCALE))
         return cls(radio, int(settings.chirps or 0), int(settings.samples or 0))
 
     @classmethod
-    def like(cls, capture: Capture) -> "Board":
+    def like(cls, capture: Capture) -> Board:
         """The chirp of a recording without a hand, and its frames as the background."""
         remedy = "Give a recording of a BGT60TR13C with nobody's hand in front of it."
         if not isinstance(capture, FmcwCapture) or np.iscomplexobj(capture.adc):

@@ -72,7 +72,7 @@ class Head:
     beard: bool = False
 
     @classmethod
-    def random(cls, rng: np.random.Generator) -> "Head":
+    def random(cls, rng: np.random.Generator) -> Head:
         controls = rng.normal(0, CONTROL_SPREAD, len(_asset()["controls"]))
         return cls(controls, bool(rng.random() < 0.3), bool(rng.random() < 0.2))
 
@@ -81,7 +81,7 @@ class Head:
         both_ways = np.maximum([self.controls, -self.controls], 0).T.astype(np.float32)
         return _asset()["rest"] + np.tensordot(both_ways, _asset()["controls"], 2)
 
-    def on_a_visit(self, rng: np.random.Generator) -> "Look":
+    def on_a_visit(self, rng: np.random.Generator) -> Look:
         """The head with a new expression, its glasses put on again and its beard combed."""
         arrays, vertices = _asset(), self.vertices()
         blend = rng.standard_normal(len(arrays["expressions"]), np.float32)

@@ -134,7 +134,7 @@ def _extents(mesh_at: np.ndarray, count: int) -> np.ndarray:
                 hit[column] |= is_own
                 pixels += is_own
             if pixels:
-                area, top, bottom = area + pixels, min(top, row), row + 1
+                area, top, bottom = area + int(pixels), min(top, row), row + 1
         if area:
             own = np.flatnonzero(hit)
             extents[mesh] = area, own[0], top, own[-1] + 1, bottom

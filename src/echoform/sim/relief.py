@@ -109,7 +109,7 @@ class Surface:
     @classmethod
     def of_depths(
         cls, grid: Grid, layers: list[tuple[np.ndarray, np.ndarray]], reflection: complex
-    ) -> "Surface":
+    ) -> Surface:
         """From maps [row, column] of y and of the echo's strength."""
         facets = [grid.facets(depth, strength) for depth, strength in layers]
         centre, area = (

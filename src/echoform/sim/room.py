@@ -23,7 +23,7 @@ class Room:
     permittivity: complex = CONCRETE
 
     @classmethod
-    def numbered(cls, number: int) -> "Room":
+    def numbered(cls, number: int) -> Room:
         if number < 0:
             raise EchoformError(f"the room is {number}", "Give zero or more.")
         rng = np.random.default_rng([number, 1])

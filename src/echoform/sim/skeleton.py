@@ -56,11 +56,11 @@ class Poses:
     def __len__(self) -> int:
         return len(self.position)
 
-    def __getitem__(self, frames: slice | np.ndarray) -> "Poses":
+    def __getitem__(self, frames: slice | np.ndarray) -> Poses:
         return Poses(self.position[frames], self.quaternions[frames])
 
     @classmethod
-    def join(cls, parts: list["Poses"]) -> "Poses":
+    def join(cls, parts: list[Poses]) -> Poses:
         return cls(
             np.concatenate([part.position for part in parts]),
             np.concatenate([part.quaternions for part in parts]),
@@ -71,7 +71,7 @@ class Poses:
         flat = Rotation.from_quat(self.quaternions.reshape(-1, 4)).as_matrix()
         return flat.reshape(*self.quaternions.shape[:2], 3, 3)
 
-    def interpolate(self, frames: np.ndarray) -> "Poses":
+    def interpolate(self, frames: np.ndarray) -> Poses:
         """Poses at fractional frame numbers."""
         before = np.clip(np.floor(frames).astype(int), 0, max(len(self) - 2, 0))
         start, end = self[before], self[np.minimum(before + 1, len(self) - 1)]

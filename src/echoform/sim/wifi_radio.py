@@ -50,10 +50,10 @@ class WifiRig:
     intervals: np.ndarray | None = None  # a real capture's steps between packets, in seconds
     impairments: Impairments = field(default_factory=Impairments)
     rate: float = 100.0
-    others: tuple["WifiRig", ...] = ()  # further receivers that hear the same sender
+    others: tuple[WifiRig, ...] = ()  # further receivers that hear the same sender
 
     @classmethod
-    def named(cls, name: RigName, room_number: int = 0) -> "WifiRig":
+    def named(cls, name: RigName, room_number: int = 0) -> WifiRig:
         if name == "3x3":
             return cls.standard(room_number)
         radio = WifiRadio("ESP32", CHANNEL_6, 40e6)
@@ -67,11 +67,11 @@ class WifiRig:
         return replace(first, name=f"{first.name}-{name}", others=tuple(others))
 
     @property
-    def nodes(self) -> tuple["WifiRig", ...]:
+    def nodes(self) -> tuple[WifiRig, ...]:
         return self, *self.others
 
     @classmethod
-    def standard(cls, room_number: int = 0) -> "WifiRig":
+    def standard(cls, room_number: int = 0) -> WifiRig:
         """The Intel 5300 with 3 x 3 antennas at 2.4 GHz and 40 MHz."""
         radio = WifiRadio("Intel 5300", CHANNEL_6, 40e6, quarter_turn_jumps=True)
         return cls.install(room_number, radio, np.arange(-58, 59, 4), 3, 3)
@@ -85,7 +85,7 @@ class WifiRig:
         rx: int,
         tx: int,
         node: int = 0,
-    ) -> "WifiRig":
+    ) -> WifiRig:
         carrier, offsets = radio.carrier or CHANNEL_6, subcarriers * radio.subcarrier_spacing
         room = Room.numbered(room_number)
         room = replace(room, receiver=room.node_places[node])
@@ -96,7 +96,7 @@ class WifiRig:
         return cls(str(room_number), channel, radio, subcarriers, channel.static, chains)
 
     @classmethod
-    def like(cls, link: Link, room_number: int = 0) -> "WifiRig":
+    def like(cls, link: Link, room_number: int = 0) -> WifiRig:
         """The radio, packet timing and static channel of a real capture, in a made-up room."""
         capture, radio = link.capture, link.capture.radio
         rig = cls.install(room_number, radio, capture.subcarriers, *capture.csi.shape[2:])

@@ -56,13 +56,13 @@ class Report:
         path.write_text(self.html(), "utf-8", errors="replace")
 
 
-def figure_png(figure: "Figure", dpi: int = 110) -> bytes:
+def figure_png(figure: Figure, dpi: int = 110) -> bytes:
     buffer = BytesIO()
     figure.savefig(buffer, format="png", dpi=dpi, metadata={"Software": None})
     return buffer.getvalue()
 
 
-def figure_svg(figure: "Figure") -> bytes:
+def figure_svg(figure: Figure) -> bytes:
     """For a figure with users' names in it: the browser has fonts for scripts that we lack."""
     from matplotlib import rc_context
 

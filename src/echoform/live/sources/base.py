@@ -22,7 +22,7 @@ class Piece:
     node: str = ""  # the receiver, where a source has several
 
 
-Pieces = Generator[Piece | None, None, None]
+Pieces = Generator[Piece | None]
 
 
 def joined(pieces: list[Piece]) -> dict[str, Capture]:

@@ -66,7 +66,7 @@ def keypoint_rcnn(path: Path) -> Labeller:
     network, device = keypoint_network(), best_device()
     try:
         network.load_state_dict(weights.get("model", weights))  # training scripts wrap them
-    except (RuntimeError, AttributeError, TypeError):
+    except RuntimeError, AttributeError, TypeError:
         raise FormatError("its layers are those of another network", _REMEDY, path) from None
     network.requires_grad_(False).eval().to(device)
 

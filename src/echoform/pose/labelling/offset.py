@@ -37,7 +37,7 @@ class Trace:
     covered: np.ndarray
 
     @classmethod
-    def of(cls, time: np.ndarray, amount: np.ndarray, covered: np.ndarray) -> "Trace":
+    def of(cls, time: np.ndarray, amount: np.ndarray, covered: np.ndarray) -> Trace:
         def mean(values: np.ndarray, seconds: float) -> np.ndarray:
             total, weight = gaussian_filter1d([values * covered, 1.0 * covered], seconds * RATE)
             return total / np.maximum(weight, 1e-9)
@@ -92,7 +92,7 @@ class Comparison:
     agreement: np.ndarray  # at each: the correlation times the root of the seconds compared
 
     @classmethod
-    def of(cls, radio: Trace, camera: Trace) -> "Comparison":
+    def of(cls, radio: Trace, camera: Trace) -> Comparison:
         """At every offset at which half of the shorter one overlaps the other."""
         heard, seen = 1.0 * radio.covered, 1.0 * camera.covered
         overlap = correlate(heard, seen).clip(0)

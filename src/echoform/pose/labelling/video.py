@@ -61,7 +61,7 @@ class Video:
     clock_start: float | None  # of the capture that it was recorded with
 
     @classmethod
-    def scan(cls, path: Path) -> "Video":
+    def scan(cls, path: Path) -> Video:
         time, change, before, size = [], [], None, (0, 0)
         with _opened(path) as container:
             tag = container.metadata.get(CLOCK_TAG)

@@ -62,7 +62,7 @@ class Clip:
     room: str | None = None
     person: str | None = None
 
-    def only(self, frames: Iterable[Frame]) -> "Clip":
+    def only(self, frames: Iterable[Frame]) -> Clip:
         return replace(self, frames=list(frames))
 
 
@@ -150,7 +150,7 @@ def read_joints(path: Path, shape: tuple[int, ...]) -> np.ndarray:
         raise FormatError("the label file is missing", path=path)
     try:
         joints = np.load(path).astype(np.float32)
-    except (ValueError, EOFError):
+    except ValueError, EOFError:
         raise FormatError("the label file is empty or damaged", path=path) from None
     if joints.shape[-2:] != shape:
         raise FormatError(f"poses have shape {joints.shape[-2:]} instead of {shape}", path=path)

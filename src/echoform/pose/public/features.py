@@ -69,13 +69,13 @@ class FrontEnd:
     filters: np.ndarray  # complex [look, packet]
 
     @classmethod
-    def fit(cls, radio: Radio, samples: Sequence[Recording]) -> "FrontEnd":
+    def fit(cls, radio: Radio, samples: Sequence[Recording]) -> FrontEnd:
         references = _room_channels(radio, samples)
         residual = np.concatenate([_residual(radio, s.csi, references) for s in samples], 1)
         basis = np.array([principal_components(node)[0][:, :COMPONENTS] for node in residual])
         return cls(radio, references, basis, doppler_filters(radio.rate / _DOPPLER_RATIO))
 
-    def extended(self, samples: Sequence[Recording]) -> "FrontEnd":
+    def extended(self, samples: Sequence[Recording]) -> FrontEnd:
         """Also knowing the rooms of `samples`, in the same components."""
         channels = _room_channels(self.radio, samples)
         added = [_nearest(self.radio, channel, self.references)[0] for channel in channels]

@@ -16,7 +16,7 @@ class Answer(NamedTuple):
     joints: np.ndarray  # [frame, candidate, joint, dimension]
     shown: np.ndarray  # bool [frame, candidate]: those that are claimed to be people
 
-    def at(self, frames: np.ndarray) -> "Answer":
+    def at(self, frames: np.ndarray) -> Answer:
         return Answer(self.joints[frames], self.shown[frames])
 
 

@@ -63,7 +63,7 @@ class PublicModel:
             self.front_end = FrontEnd(self.data_set.RADIO, **arrays)
             self.mean_poses = self.file.group("mean_pose")
             self.anchors = self.file.arrays["weights/anchors"]
-        except (ValueError, TypeError, KeyError):
+        except ValueError, TypeError, KeyError:
             raise FormatError("its settings are damaged", "Copy it again.", path) from None
         if self.data_set.NAME != data_set.NAME:
             cause = f"it is a model for {self.data_set.NAME}, and the data is {data_set.NAME}"

@@ -126,7 +126,7 @@ def _take_over(network: JointNetwork, start: PublicModel, choice: Choice) -> Non
             own = network.state_dict()
             weights = {name: weights[name] if "trunk." in name else own[name] for name in own}
         network.load_state_dict(weights)
-    except (KeyError, RuntimeError):
+    except KeyError, RuntimeError:
         raise FormatError("its weights are damaged", "Copy it again.", start.path) from None
 
 

@@ -99,7 +99,7 @@ class TrainingSide:
         start: PublicModel | None,
         scratch: Path,
         on_clip: Callable[[int], None],
-    ) -> "TrainingSide":
+    ) -> TrainingSide:
         """No file of the test side is opened."""
         data_set, labels = download.data_set, choice.labels or ""
         clips, test = data_set.sides(download.clips, choice)

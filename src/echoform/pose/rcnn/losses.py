@@ -24,7 +24,7 @@ class Targets(NamedTuple):
     points: Tensor  # [person, point, 5]: x, y, part, U and V. Part 0 pads
     masks: Tensor  # [person, y, x] over the box; all zero where there is none
 
-    def rows(self, index: Tensor) -> "Targets":
+    def rows(self, index: Tensor) -> Targets:
         return Targets(*(column[index] for column in self))
 
 

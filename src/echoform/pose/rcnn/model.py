@@ -36,7 +36,7 @@ class RcnnModel(PoseModel):
         try:
             network = Rcnn(Size(**self.settings.network))
             network.load_state_dict(weights)
-        except (RuntimeError, ValueError):
+        except RuntimeError, ValueError:
             raise FormatError("its network is damaged", "Copy it again.", self.path) from None
         return network.to(best_device()).eval()
 

@@ -81,6 +81,6 @@ def read_checkpoint(path: Path) -> Detector:
         detector.load_state_dict(weights)
     except KeyError as error:
         raise FormatError(f"it has no layer {error}", _REMEDY, path) from None
-    except (RuntimeError, AttributeError, TypeError, ValueError, IndexError):
+    except RuntimeError, AttributeError, TypeError, ValueError, IndexError:
         raise FormatError("its layers are those of another network", _REMEDY, path) from None
     return detector.eval()

@@ -23,7 +23,7 @@ class Teacher:
     model: ImageModel | None  # an official checkpoint has no card
 
     @classmethod
-    def open(cls, path: str | PathLike[str]) -> "Teacher":
+    def open(cls, path: str | PathLike[str]) -> Teacher:
         """A file that `pose train --arch teacher` wrote, or an official DensePose checkpoint."""
         path = Path(path)
         with path.open("rb") as file:
