@@ -88,11 +88,14 @@ class ModelFile:
         options.log_severity_level = 3
         # The graph takes each weight for a file of that name: see `echoform.learn.export`.
         weights = self.group("weights")
-        arrays = [a.astype(np.float32) if a.dtype == np.float16 else a for a in weights.values()]
+        arrays = [a.astype(np.float32) if a.dtype.kind == "f" else a for a in weights.values()]
         options.add_external_initializers_from_files_in_memory(
             list(weights), arrays, [array.nbytes for array in arrays]
         )
+        damaged = FormatError("its network is damaged", "Copy or train the model again.")
+        if not all(np.isfinite(array).all() for array in arrays):
+            raise damaged
         try:
             return onnxruntime.InferenceSession(self.graph, options, ["CPUExecutionProvider"])
         except Exception:  # onnxruntime's errors share no base class
-            raise FormatError("its network is damaged", "Copy or train the model again.") from None
+            raise damaged from None
