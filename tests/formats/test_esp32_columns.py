@@ -88,6 +88,26 @@ def test_a_deleted_column_is_named(read_bytes, name, step):
         read_bytes(saved(without(columns_of("esp-csi"), name)[::step]))
 
 
+def test_a_log_cut_down_to_a_few_columns_is_not_taken_for_a_c6(read_bytes):
+    kept = "type", "mac", "rssi", "channel", "local_timestamp", "len", "data"
+    with pytest.raises(EchoformError, match="lacks secondary_channel"):
+        read_bytes(saved([column for column in columns_of("esp-csi") if column[0] in kept]))
+
+
+def test_the_tool_is_known_without_its_role(read_bytes):
+    columns = [("len", 384, 384, 384) if c[0] == "len" else c for c in columns_of("tool")]
+    columns[-1] = ("CSI_DATA", *[f"[{'3 ' * 128}]"] * 3)  # the legacy field alone, its default
+    fewer = read_bytes(saved(without(columns, "role", "real_timestamp")))
+    np.testing.assert_equal(fewer.csi, read_bytes(saved(columns)).csi)
+
+
+@pytest.mark.parametrize("column", [("sequence", "a1", "a1", "b2"), ("rssi", "", "", "")])
+def test_text_in_an_optional_column_costs_no_line(read_bytes, column):
+    *heads, array = without(columns_of("tool"), column[0])
+    capture = read_bytes(saved([*heads, column, array]))
+    np.testing.assert_equal(capture.csi, read_bytes(saved(columns_of("tool"))).csi)
+
+
 def test_a_name_that_stands_twice_is_not_guessed(read_bytes):
     with pytest.raises(EchoformError, match="names rssi twice"):
         read_bytes(saved([("rssi", 1, 2, 3), *columns_of("esp-csi")[::-1]]))

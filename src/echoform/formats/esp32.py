@@ -52,7 +52,10 @@ class Esp32Parser(LineParser):
             if header.fault:
                 self.note(header.fault)
             heads, own_arrays = self._split_lines(lines.replace(b'"', b""))
-            tables += [(len(arrays) + rows, cells) for rows, cells in self._tables(heads)]
+            tables += [
+                (len(arrays) + rows, _without_text(cells) if header.places else cells)
+                for rows, cells in self._tables(heads)
+            ]
             arrays += own_arrays
         values, firsts, counts = parse_integer_lists(arrays)
         length = len(arrays)
@@ -197,6 +200,7 @@ class Esp32Parser(LineParser):
             self.note("esp-radar removes the null subcarriers; the rest are taken as ascending.")
         elif side and count > 128 and "bandwidth" not in columns:
             self.skip("line without bandwidth, which tells 40 MHz from two streams", len(rows))
+            self.note("Restore the column bandwidth from the original log.")
             return
         else:
             secondary = {1: buffers.ABOVE, -1: buffers.BELOW}.get(int(side), buffers.NO_SECONDARY)
@@ -204,6 +208,15 @@ class Esp32Parser(LineParser):
             known = unpacker.add(rows, lists, fields)
         if not known:
             self.skip(f"unknown layout of {count} bytes", len(rows))
+
+
+def _without_text(cells: dict[str, list[bytes]]) -> dict[str, list[bytes]]:
+    """An optional column without any number was cleared, or is the user's own of the same name."""
+    return {
+        name: column
+        for name, column in cells.items()
+        if not (NUMBERS.get(name) and np.isnan(_numbers(column)).all())
+    }
 
 
 def _numbers(cells: list[bytes]) -> np.ndarray:

@@ -41,6 +41,7 @@ NUMBERS = {  # the columns that are read as numbers, and the field that each is 
 READ = {*NUMBERS, "mac", "role", "taget"}
 _KNOWN = {name for dialect in DIALECTS for name in dialect}
 _NOT_ON_THE_C6 = set(_CLASSIC.split()) - set(_C6.split())
+_SIGNS_OF_THE_C6 = {"seq", "fft_gain", "agc_gain"}
 _FEWEST_NAMES = 3  # that are known, in a line that is taken as a header
 
 
@@ -98,6 +99,7 @@ def _header_in(line: bytes) -> Header | None:
         lower = MAC.split(lower)[-1].replace(b'"', b"")
     separator = chr(max(b",;\t", key=line.count))
     names = [re.sub(r"(?a)\W", "", cell) for cell in _cells(lower, separator)]
+    is_tool = "csi_data" in names or "real_timestamp" in names
     names = ["data" if name == "csi_data" else name for name in names]
     if len(_KNOWN.intersection(names)) < _FEWEST_NAMES:
         return None
@@ -117,12 +119,14 @@ def _header_in(line: bytes) -> Header | None:
     dialects = tuple(d for d in DIALECTS if [name for name in d if name in known] == known)
     if fault := _fault(names):
         return Header(dialects, fault=fault)
+    if is_tool and "role" not in own:  # only its presence is read: it marks ESP32-CSI-Tool
+        own, places = (*own, "role"), [*places, names.index("len")]
     return Header((*dialects, own), (*places, array), separator, len(names))
 
 
 def _fault(names: list[str]) -> str:
     needed = ["mac", "local_timestamp", "len", "data"]
-    if _NOT_ON_THE_C6.intersection(names):
+    if _NOT_ON_THE_C6.intersection(names) or _SIGNS_OF_THE_C6.isdisjoint(names):
         needed.append("secondary_channel")
     if missing := [name for name in needed if name not in names]:
         return f"A header line lacks {' and '.join(missing)}. Restore that from the original log."
