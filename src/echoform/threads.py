@@ -1,4 +1,4 @@
-"""Keeping small matrix products on one thread.
+"""Keeping NumPy's small matrix products on one thread.
 
 BLAS spreads them over all cores and waits for the slowest, so one busy core makes them many times
 slower. Their rounding also depends on the number of threads.

@@ -40,12 +40,12 @@ def draw_cloud(axes: Axes, maps: RadarMaps) -> None:
     is_loud = points[..., 3] > np.median(points[..., 3]) + _OVER_NOISE_DB
     is_loud &= np.linalg.norm(points[..., :3], axis=2) > NEAREST
     noise = points[-1][~is_loud[-1]]
-    axes.scatter(noise[:, 0], noise[:, 2], s=1, c="0.88", linewidths=0)
+    axes.scatter(noise[:, 0], noise[:, 2], s=1, c="0.88", linewidths=0, rasterized=True)
     x, _, z, level, _ = points[is_loud][points[is_loud][:, 3].argsort()].T
     sizes = np.interp(level, _LEVELS_DB, (1, 30))
     axes.scatter(
         x, z, sizes, level, cmap="magma_r", vmin=_LEVELS_DB[0], vmax=_LEVELS_DB[1], linewidths=0
-    )
+    ).set_rasterized(True)
     axes.set(xlim=(-0.6, 0.6), ylim=(0, _DEPTH), xlabel="Across (m)", ylabel="Ahead (m)", aspect=1)
 
 

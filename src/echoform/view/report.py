@@ -14,6 +14,8 @@ from jinja2 import Environment, StrictUndefined
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_NOT_IN_XML = bytes(set(range(32)) - set(b"\t\n\r"))
+
 
 @dataclass(frozen=True)
 class Table:
@@ -67,10 +69,10 @@ def figure_svg(figure: Figure) -> bytes:
     from matplotlib import rc_context
 
     buffer = BytesIO()
-    with rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": ""}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        figure.savefig(buffer, format="svg", dpi=110)
-    return buffer.getvalue()
+        figure.savefig(buffer, format="svg", dpi=110, metadata={"Date": None, "Creator": None})
+    return buffer.getvalue().translate(None, _NOT_IN_XML)
 
 
 def data_kind(takes: int, simulated: int) -> str:
