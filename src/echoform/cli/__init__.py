@@ -1,5 +1,6 @@
 """The command line: arguments and printing. Commands import what they need when they run."""
 
+import os
 import sys
 from collections.abc import Sequence
 
@@ -42,6 +43,7 @@ def _refuse_help_as_verdict(words: list[str]) -> None:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # before NumPy loads: see echoform.threads
     words = list(sys.argv[1:] if arguments is None else arguments)
     try:
         status = app(words, exit_on_error=False)

@@ -19,6 +19,7 @@ from echoform.face.people import (
     pairs_among,
     require_return_visits,
 )
+from echoform.threads import one_blas_thread
 
 DEFAULT_FMR = 0.01
 _MISTAKEN = 0.05  # the share of strangers who may be taken for one of the people
@@ -64,6 +65,7 @@ def require_rate(fmr: float) -> None:
         raise EchoformError(f"the false-match rate is {fmr:g}", remedy)
 
 
+@one_blas_thread()
 def calibrate(people: Sequence[Person], fmr: float = DEFAULT_FMR) -> Calibration:
     require_rate(fmr)
     require_return_visits(people)

@@ -25,6 +25,7 @@ from echoform.face.people import (
     takes_of,
 )
 from echoform.learn.marks import as_hashes
+from echoform.threads import one_blas_thread
 
 ProtocolName = Literal["new-visit", "same-burst"]
 _LEAST_PEOPLE = 8
@@ -105,6 +106,7 @@ def new_visit(
     return dict(zip(labels, map(Trials, parts, owners, strict=True), strict=True))
 
 
+@one_blas_thread()
 def evaluate(
     people: Sequence[Person],
     autoencoder: Scorer | None = None,

@@ -26,6 +26,7 @@ from echoform.face.people import (
 from echoform.files import writing
 from echoform.formats.source import join_parts, split_parts
 from echoform.learn.model_file import Card, ModelFile
+from echoform.threads import one_blas_thread
 
 VERSION = 3  # of the arrays and settings in a template or a calibration
 _NAME = re.compile(r"\w([\w .'@+-]{0,58}[\w.])?")
@@ -68,6 +69,7 @@ class Verifier:
             return None
         return f"{self.name} is among the calibration's people. Calibrate again, with --force."
 
+    @one_blas_thread()
     def verify(self, capture: Capture) -> Decision:
         """Raises an `EchoformError` for a capture that cannot be judged."""
         calibration, matcher = self.calibration, self.calibration.matcher
@@ -96,6 +98,7 @@ class Store:
     def names(self) -> list[str]:
         return sorted(path.stem for path in self.folder.glob(f"[!.]*{_SUFFIX}"))
 
+    @one_blas_thread()
     def enrol(
         self, name: str, capture: Capture, force: bool = False, subject: str | None = None
     ) -> Frames:

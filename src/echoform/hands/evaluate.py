@@ -16,6 +16,7 @@ from echoform.hands.model import HandModel, Split
 from echoform.hands.recordings import Recording, find_recordings
 from echoform.hands.sittings import Sitting, sitting_notes
 from echoform.learn.marks import Register, event_hashes
+from echoform.threads import one_blas_thread
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,7 @@ def _of_strangers(scored: list[_Scored], split: Split | None) -> tuple[Split, li
     return "takes", scored
 
 
+@one_blas_thread()
 def evaluate_recordings(
     recordings: Sequence[Recording],
     model: HandModel,

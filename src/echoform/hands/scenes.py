@@ -16,6 +16,7 @@ from echoform.sim.body import Body
 from echoform.sim.fmcw_board import Board
 from echoform.sim.hand import JOINT_ANGLES, SHAPES, Hand
 from echoform.sim.relief import Surface
+from echoform.threads import one_blas_thread
 
 LABELS = (*SHAPES, NO_HAND)
 SCENES_A_PERSON = 4 * len(LABELS)
@@ -95,6 +96,7 @@ class Scenario:
             rng = np.random.default_rng([self.seed, number, index + 1])
             yield self.scene(person, LABELS[index % len(LABELS)], rng)
 
+    @one_blas_thread()
     def scene(self, person: Person, label: str, rng: np.random.Generator) -> Scene:
         distance = rng.uniform(_NEAREST, min(_FARTHEST, 0.85 * self.board.farthest))
         off_axis, around = _WIDEST * np.sqrt(rng.random()), rng.uniform(0, 2 * np.pi)

@@ -14,7 +14,6 @@ from echoform.live.receiver import Receiver, Tell
 from echoform.live.shared_clock import SharedClock
 from echoform.live.sources.base import LiveSource, Piece, joined
 from echoform.live.tasks.base import NO_SIGNAL, OK, WAITING, Task
-from echoform.threads import one_blas_thread
 
 STALE_SECONDS = 0.25  # since a frame's last packet came; an older one is dropped
 _FRESH_SECONDS = 0.05  # of packets that a model sees when it is too slow for all
@@ -54,7 +53,7 @@ class Session:
     def lines(self, stop: Event, seconds: float = math.inf) -> Generator[Line]:
         """One a frame, and one a second while the source is silent."""
         health, measured = self.health, -math.inf
-        with self._receiver as receiver, one_blas_thread():
+        with self._receiver as receiver:
             self._heard = self._spoke = started = time.monotonic()
             while not (stop.is_set() or time.monotonic() - started > seconds):
                 has_ended = receiver.has_ended
