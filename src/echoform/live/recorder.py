@@ -192,6 +192,6 @@ def _refuse_swap(returning: LiveSource, down: list[LiveSource]) -> None:
     """Packets do not say which board received them, so a take could not be unmixed later."""
     others = [source.name for source in down if isinstance(source, SerialSource)]
     if others and isinstance(returning, SerialSource) and not returning.keeps_its_board:
-        cause = f"it came back while {others[0]} was unplugged, and may now be that board"
+        cause = f"it came back while {others[0]} was unplugged, and may now be the other board"
         remedy = f"What came before is kept. Start a new take, best with the names in {BY_ID}."
         raise EchoformError(cause, remedy, returning.name)
