@@ -152,4 +152,5 @@ def test_the_demo_runs_without_pytorch(tmp_path):
     command = [sys.executable, "-c", code, "demo", "hands", "--out", tmp_path, "--json"]
     result = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
     assert result["beats_controls"]
-    assert (tmp_path / "hands.html").read_text().count("data:image/") == 2
+    page = (tmp_path / "hands.html").read_text()
+    assert (page.count("data:image/png"), page.count("data:image/svg")) == (1, 1)
