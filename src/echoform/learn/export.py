@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-import onnx
 import torch
 from torch import Tensor, nn
 
@@ -33,6 +32,8 @@ def onnx_graph(
     `first_axes` names the first axis of each input and output that may have any length.
     The graph only names its weights, so that a file holds them once, as `weight_arrays`.
     """
+    import onnx  # loading weights does without it
+
     graph = io.BytesIO()
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(

@@ -157,11 +157,6 @@ class PoseModel:
         with blaming(self.path):
             return self.file.session()
 
-    @property
-    def memory(self) -> int:
-        """How many numbers each half of the network's state has."""
-        return self.session.get_inputs()[-1].shape[-1]
-
     @one_blas_thread()
     def signal(self, rig: Rig) -> Signal:
         """The network's input. It refuses other radios, and finds out which receiver is which."""
@@ -190,7 +185,7 @@ class PoseModel:
         def network(looks: np.ndarray, hidden: np.ndarray, cell: np.ndarray) -> list[np.ndarray]:
             return self.session.run(None, {"looks": looks, "hidden": hidden, "cell": cell})
 
-        return detect(network, self.memory, frames, self.settings.picture)
+        return detect(network, self.settings.network["width"], frames, self.settings.picture)
 
     def answer(self, frames: Frames, labels: Labels) -> People:
         """For scoring. Only the image model looks at `labels`, and only at their pictures."""

@@ -159,7 +159,7 @@ class _Network:
     """Even and odd frames have a memory each. The one whose turn it is comes first."""
 
     def __init__(self, model: PoseModel):
-        self._model, self._width = model, model.memory
+        self._model, self._width = model, model.settings.network["width"]
         self._session = model.session
         self._state = [np.zeros((1, STREAMS, self._width), np.float32)] * 2
 

@@ -9,6 +9,7 @@ import torch
 from echoform.dsp.link import Link
 from echoform.dsp.rig import Rig
 from echoform.errors import FormatError, MismatchError
+from echoform.learn.export import load_weights
 from echoform.pose.examples import frame_numbers
 from echoform.pose.features import Frames
 from echoform.pose.labels import Labels, People
@@ -32,10 +33,9 @@ def weights_of(network: Rcnn) -> dict[str, np.ndarray]:
 class RcnnModel(PoseModel):
     @cached_property
     def network(self) -> Rcnn:
-        weights = {name: torch.tensor(a) for name, a in self.file.group("weights").items()}
         try:
             network = Rcnn(Size(**self.settings.network))
-            network.load_state_dict(weights)
+            load_weights(network, self.file)
         except RuntimeError, ValueError:
             raise FormatError("its network is damaged", "Copy it again.", self.path) from None
         return network.to(best_device()).eval()
